@@ -1,0 +1,1 @@
+"""One adapter a file: a command line in, a reply out."""

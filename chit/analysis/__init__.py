@@ -1,0 +1,1 @@
+"""Facts about a Program, and the rules that read them. No I/O."""

@@ -1,0 +1,1 @@
+"""Source files in, Programs and diagnostics out."""

@@ -1,0 +1,1 @@
+"""The frozen form that both source formats lower to. No I/O."""

@@ -1,0 +1,47 @@
+"""Who answers a call, and what they may do. Times are in seconds; None is no limit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Permission = Literal["none", "read-only", "read-write"]
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """What a profile or a registry agent resolves to."""
+
+    name: str
+    adapter: str
+    model: str | None = None
+    effort: str | None = None
+    call_timeout: float | None = None
+    no_progress_timeout: float | None = None
+    env: tuple[str, ...] = ()
+    """Sorted names only: the values are handed over at launch and never stored."""
+    command: tuple[str, ...] = ()
+    strict_mcp: bool = True
+    pass_model_on_resume: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.adapter}:{self.model}" if self.model else self.adapter
+
+
+@dataclass(frozen=True, slots=True)
+class Participant:
+    binding: Binding
+    instructions: str
+    permission: Permission
+    shell: bool = False
+    session: str | None = None
+    """Calls with one session name share a conversation within a scope. None is stateless."""
+    frame: tuple[str, str] = ("", "\n\n---\n\n")
+    """The text before and after the instructions, which the prompt then follows."""
+
+    @property
+    def writes(self) -> bool:
+        return self.permission == "read-write"
+
+    def address(self, prompt: str) -> str:
+        """The whole text that the agent is sent."""
+        before, after = self.frame
+        return before + self.instructions + after + prompt

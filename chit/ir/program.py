@@ -1,0 +1,201 @@
+"""A Program and its steps. Times are in seconds; None is no limit.
+
+A Program lowered from faulty source may hold names that lead nowhere, and `Broken` steps, so that
+analysis can go on. The compiler hands out for running only those that it found no error in.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from chit.ir.loop import Loop
+from chit.ir.participants import Participant
+from chit.ir.template import Template
+
+Schema = Mapping[str, Any] | bool
+
+LABEL = {"label": True}
+"""Marks a field that no model sees and the digest leaves out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    type: Literal["string", "file[]"] = "string"
+    required: bool = True
+    default: str | tuple[str, ...] | None = None
+    untrusted: bool = False
+    description: str | None = field(default=None, metadata=LABEL)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A command of the user's. A shell line is lowered to `sh -c LINE`."""
+
+    argv: tuple[str, ...]
+    timeout: float | None = None
+    name: str | None = None
+
+    @property
+    def shell_line(self) -> str | None:
+        return self.argv[2] if len(self.argv) == 3 and self.argv[:2] == ("sh", "-c") else None
+
+    def __str__(self) -> str:
+        return self.shell_line or shlex.join(self.argv)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Step:
+    id: str
+    allow: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call(_Step):
+    participant: str
+    prompt: Template
+    schema: Schema | None = None
+    may_be_empty: bool = True
+    after: tuple[str, ...] = ()
+    """Earlier steps that it waits for without reading them."""
+    kind: Literal["call"] = "call"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Format(_Step):
+    text: Template
+    kind: Literal["format"] = "format"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Check(_Step):
+    commands: tuple[Command, ...]
+    confirms: str | None = None
+    """A review step: the commands run only once it says `proceed`."""
+    kind: Literal["check"] = "check"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ask(_Step):
+    question: Template
+    gate: bool = False
+    kind: Literal["ask"] = "ask"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Routine(_Step):
+    program: Program
+    inputs: Mapping[str, Template] = field(default_factory=dict)
+    kind: Literal["routine"] = "routine"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Broken(_Step):
+    """Stands for a step whose fault is already reported. Nothing is known of its output."""
+
+    kind: Literal["broken"] = "broken"
+
+
+Step = Call | Format | Check | Ask | Routine | Broken
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    run_timeout: float | None = None
+    max_parallel: int = 8
+    max_tokens: int | None = None
+    max_cost_usd: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangePolicy:
+    """Patterns from the repository's root. An empty `allowed` allows every path."""
+
+    allowed: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxSetup:
+    setup: tuple[Command, ...] = ()
+    copy: tuple[str, ...] = ()
+
+
+# Compared by identity: nested Programs are shared, so a walk by value could take exponential time.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Program:
+    id: str = field(metadata=LABEL)
+    description: str | None = field(default=None, metadata=LABEL)
+    folder: str = field(default=".", metadata=LABEL)
+    """Where its steps run, from the project's root."""
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    participants: Mapping[str, Participant] = field(default_factory=dict)
+    steps: tuple[Step, ...]
+    output: str | None = None
+    """The step whose output is the result, with the format's default already applied."""
+    loop: Loop | None = None
+    limits: Limits = Limits()
+    change_policy: ChangePolicy | None = None
+    sandbox: SandboxSetup = SandboxSetup()
+    requires: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Program {self.id}>"
+
+    @cached_property
+    def position(self) -> Mapping[str, int]:
+        """Each step's index in list order."""
+        return {step.id: index for index, step in enumerate(self.steps)}
+
+    def step(self, id: str) -> Step:
+        return self.steps[self.position[id]]
+
+    @cached_property
+    def family(self) -> tuple[Program, ...]:
+        """This Program and all that it nests, once each, children before their parents."""
+        done: dict[Program, None] = {}
+        stack = [(self, self._children())]
+        while stack:
+            program, children = stack[-1]
+            if child := next((child for child in children if child not in done), None):
+                stack.append((child, child._children()))
+            else:
+                done[program] = None
+                stack.pop()
+        return tuple(done)
+
+    def _children(self) -> Iterator[Program]:
+        return (step.program for step in self.steps if isinstance(step, Routine))
+
+    @cached_property
+    def sandboxed(self) -> bool:
+        return any(
+            any(participant.writes for participant in program.participants.values())
+            or any(isinstance(step, Check) for step in program.steps)
+            for program in self.family
+        )
+
+    @property
+    def kind(self) -> Literal["composition", "loop", "sandboxed", "text"]:
+        if any(self._children()):
+            return "composition"
+        if self.loop and self.loop.declared:
+            return "loop"
+        return "sandboxed" if self.sandboxed else "text"
+
+
+def templates(step: Step) -> Iterator[tuple[tuple[str, ...], Template]]:
+    """Each template of a step, with the field that holds it."""
+    match step:
+        case Call():
+            yield ("prompt",), step.prompt
+        case Format():
+            yield ("text",), step.text
+        case Ask():
+            yield ("question",), step.question
+        case Routine():
+            yield from ((("inputs", name), value) for name, value in step.inputs.items())

@@ -1,0 +1,55 @@
+"""A parsed template: the one tree that the checker, the digest and the interpreter share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+FieldPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InputRef:
+    name: str
+    kind: Literal["input"] = "input"
+
+    def __str__(self) -> str:
+        return f"inputs.{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class StepRef:
+    step: str
+    path: FieldPath = ()
+    kind: Literal["step"] = "step"
+
+    def __str__(self) -> str:
+        return f"steps.{self.step}.output{spell_path(self.path)}"
+
+
+@dataclass(frozen=True, slots=True)
+class RunRef:
+    kind: Literal["diff", "iteration"]
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+Reference = InputRef | StepRef | RunRef
+Template = tuple[str | Reference, ...]
+
+
+def references(template: Template) -> Iterator[tuple[int, Reference]]:
+    """Each reference, with its index in the template."""
+    return ((index, part) for index, part in enumerate(template) if not isinstance(part, str))
+
+
+def spell_path(path: FieldPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+
+
+def spell(template: Template) -> str:
+    """The template as a user would write it."""
+    return "".join(
+        part.replace("{{", '{{ "{{" }}') if isinstance(part, str) else f"{{{{ {part} }}}}"
+        for part in template
+    )

@@ -1,0 +1,1 @@
+"""What users call. Each surface parses, calls and shows."""

@@ -1,0 +1,103 @@
+"""The `chit` command: which commands there are, and what happens when one fails."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.errors import ChitError, UsageError
+from chit.surfaces.cli.common import complain
+
+# Command: the module that defines it as a function or a typer.Typer of that name.
+COMMANDS = {
+    "init": "init",
+    "routines": "routines",
+    "check": "check",
+    "inspect": "inspect",
+    "run": "run",
+    "converge": "run",
+    "resume": "run",
+    "ps": "live",
+    "status": "live",
+    "wait": "live",
+    "stop": "live",
+    "runs": "history",
+    "trace": "history",
+    "result": "history",
+    "apply": "apply",
+    "cleanup": "cleanup",
+    "schema": "schema",
+    "version": "version",
+}
+
+
+def build(names: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        name="chit",
+        help="Check and run multi-model agent workflows.",
+        epilog="Start with `chit init`. `chit help COMMAND` explains a command.",
+        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_global_options)
+    for name in names:
+        command = getattr(import_module(f"chit.surfaces.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _global_options(
+    project: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="CHIT_PROJECT",
+            exists=True,
+            file_okay=False,
+            help="Work as if started in this folder. May stand anywhere on the line.",
+        ),
+    ] = None,
+) -> None:
+    if project:
+        os.chdir(project)
+        os.environ.pop("CHIT_PROJECT", None)  # A chit started by a step must stay in its sandbox.
+
+
+def _arrange(args: list[str]) -> tuple[list[str], list[str]]:
+    """Split the global options from the command, and spell `help` and `--version` as typer does."""
+    options: list[str] = []
+    rest: list[str] = []
+    words = iter(args)
+    for word in words:
+        if word == "--":
+            rest += [word, *words]
+        elif word == "--project":
+            options += [word, next(words, "")]
+        else:
+            (options if word.startswith("--project=") else rest).append(word)
+    match rest:
+        case [] | ["help", *_]:
+            rest = [*rest[1:], "--help"]
+        case ["--version" | "-v", *more]:
+            rest = ["version", *more]
+    return options, rest
+
+
+def main() -> None:
+    options, command = _arrange(sys.argv[1:])
+    # Loading only the command that was asked for keeps the light ones quick.
+    app = build([command[0]] if command[0] in COMMANDS else list(COMMANDS))
+    try:
+        app(options + command, prog_name="chit")
+    except ChitError as error:
+        complain(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        complain(ChitError(str(error), "put that right, then run the command again"))
+        sys.exit(1)

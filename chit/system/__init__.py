@@ -1,0 +1,1 @@
+"""The one door to child processes, to git and to durable files."""

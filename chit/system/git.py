@@ -1,0 +1,70 @@
+"""The one door to git. Everything is bytes, and none of the user's hooks run."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from chit.errors import ChitError
+
+# Git exports these to hooks. Inherited, they would aim any git command at the user's own index.
+_REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_WORK_TREE",
+    }
+)
+_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
+
+
+class GitError(ChitError):
+    """Git ran and refused."""
+
+
+def outside_git() -> dict[str, str]:
+    """This process's environment, tied to no repository."""
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def find_top_level(folder: Path) -> Path | None:
+    """The root of the checkout that holds a folder. Starts no process, so git may be absent."""
+    return next(
+        (parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None
+    )
+
+
+def git(
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    stdout: IO[bytes] | None = None,
+) -> bytes:
+    """Run git in a folder and return what it printed, unless that goes to `stdout`."""
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *_SETTINGS, *args],
+            input=stdin,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=outside_git() | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+            start_new_session=True,  # Ctrl-C is for chit to handle, between git commands.
+        )
+    except FileNotFoundError:
+        raise ChitError("git is not on the PATH", "install git, then try again") from None
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()
+        raise GitError(f"`git {' '.join(args)}` failed: {reason}")
+    return done.stdout or b""
+
+
+def git_line(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
+    """The one line that a git command prints: an object id, a ref or a path."""
+    return os.fsdecode(git(folder, *args, env=env)).removesuffix("\n")

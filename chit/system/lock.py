@@ -1,0 +1,58 @@
+"""File locks. The kernel drops one when its holder dies, however that happens."""
+
+import fcntl
+import os
+from pathlib import Path
+from typing import Self
+
+from chit.system.files import private_folder
+
+
+class Lock:
+    """An exclusive lock, held until it is released or every process that inherited it has ended."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    @classmethod
+    def wait_for(cls, path: Path) -> Self:
+        return cls._take(path, fcntl.LOCK_EX)
+
+    @classmethod
+    def try_for(cls, path: Path) -> Self | None:
+        try:
+            return cls._take(path, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return None
+
+    @classmethod
+    def _take(cls, path: Path, how: int) -> Self:
+        private_folder(path.parent)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, how)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return cls(descriptor)
+
+    def release(self) -> None:
+        os.close(self.descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def is_locked(path: Path) -> bool:
+    """Whether anyone holds the lock. Onlookers share it for an instant, so never see each other."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

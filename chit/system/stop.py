@@ -1,0 +1,35 @@
+"""How work is told to end early."""
+
+import time
+from typing import Literal
+
+StopReason = Literal["cancelled", "timeout"]
+
+POLL_SECONDS = 0.05
+"""How often anything that blocks should look at its Stop."""
+
+
+class Stop:
+    """Set by `cancel`, by its deadline or by its parent. Lock-free, so a signal may set it."""
+
+    def __init__(self, parent: "Stop | None" = None, timeout: float | None = None) -> None:
+        self._parent = parent
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    @property
+    def reason(self) -> StopReason | None:
+        if self._cancelled:
+            return "cancelled"
+        if self._parent and (inherited := self._parent.reason):
+            return inherited
+        return "timeout" if self._deadline and time.monotonic() >= self._deadline else None
+
+    def sleep(self, seconds: float) -> None:
+        """Wait that long, or until stopped."""
+        end = time.time() + seconds  # The wall clock, which goes on while a laptop is suspended.
+        while not self.reason and (left := end - time.time()) > 0:
+            time.sleep(min(left, POLL_SECONDS))

@@ -1,0 +1,1 @@
+"""Where steps run: sandboxes, snapshots, patches and apply."""

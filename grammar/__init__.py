@@ -1,0 +1,1 @@
+"""The template grammar and the published JSON Schemas, installed as `chit.grammar`."""

@@ -1,0 +1,98 @@
+"""Stands in for claude, codex, gemini or a `command` agent, whichever name it is started by.
+
+It answers from the first rule in $FAKE_AGENT/rules.json that fits and is not used up:
+
+    match, cli, times   text (or a list of texts) in the prompt; its name; how many calls it serves
+    delay, write, shell seconds to sleep; path -> text to write; a shell line to run
+    text, json          the reply (default "ok")
+    status, message     an API failure in place of the reply
+    raw, exit           print exactly this, and exit with that
+
+Each call is logged to $FAKE_AGENT/calls.jsonl as it starts, and to ends.jsonl as it ends.
+"""
+
+import fcntl
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+HOME = Path(os.environ["FAKE_AGENT"])
+CLI = Path(sys.argv[0]).name
+
+
+def choose(prompt):
+    with (HOME / "calls.jsonl").open("a+") as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+        log.seek(0)
+        used = [json.loads(line)["rule"] for line in log]
+        for index, rule in enumerate(json.loads((HOME / "rules.json").read_text())):
+            match = rule.get("match", [])
+            if (
+                all(text in prompt for text in ([match] if isinstance(match, str) else match))
+                and rule.get("cli", CLI) == CLI
+                and used.count(index) < rule.get("times", sys.maxsize)
+            ):
+                break
+        else:
+            index, rule = None, {"status": 400, "message": f"no rule fits {prompt[:200]!r}"}
+        call = {"cli": CLI, "rule": index, "prompt": prompt, "argv": sys.argv[1:]}
+        call |= {"cwd": str(Path.cwd()), "env": dict(os.environ), "start": time.time()}
+        log.write(json.dumps(call) + "\n")
+    return len(used), rule
+
+
+def events(session, reply, status, message):
+    usage = {"input_tokens": 100, "output_tokens": 20}
+    if CLI == "claude":
+        yield {"type": "system", "subtype": "init", "session_id": session}
+        result = {"type": "result", "subtype": "success", "session_id": session}
+        if status:
+            yield result | {"is_error": True, "api_error_status": status, "result": message}
+        else:
+            cost = {"fake": {"inputTokens": 100, "outputTokens": 20, "costUSD": 0.01}}
+            result |= {"total_cost_usd": 0.01, "model_usage_since_last_result": cost}
+            yield result | {"is_error": False, "result": reply, "usage": usage}
+    elif CLI == "codex":
+        yield {"type": "thread.started", "thread_id": session}
+        if status:
+            failure = f"unexpected status {status}: {message}"
+            yield {"type": "turn.failed", "error": {"message": failure}}
+        else:
+            yield {"type": "item.completed", "item": {"type": "agent_message", "text": reply}}
+            yield {"type": "turn.completed", "usage": usage}
+    else:
+        yield {"type": "init", "session_id": session}
+        if status:
+            yield {"type": "result", "status": "error", "error": {"message": message}}
+        else:
+            yield {"type": "message", "role": "assistant", "content": reply, "delta": True}
+            yield {"type": "result", "status": "success", "stats": usage}
+
+
+def main():
+    if "--version" in sys.argv:
+        return print("0.0.0")
+    number, rule = choose(sys.stdin.buffer.read().decode(errors="replace"))
+    time.sleep(rule.get("delay", 0))
+    for name, text in rule.get("write", {}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    if "shell" in rule:
+        os.system(f"exec >&2; {rule['shell']}")
+    reply = json.dumps(rule["json"]) if "json" in rule else rule.get("text", "ok")
+    resumed = [sys.argv[i + 1] for i, arg in enumerate(sys.argv) if arg in ("--resume", "resume")]
+    session = resumed[0] if resumed else f"00000000-0000-4000-8000-{number:012}"
+    status = rule.get("status", 0)
+    if "raw" in rule or CLI not in ("claude", "codex", "gemini"):
+        sys.stdout.write(rule.get("raw", reply))
+    else:
+        for event in events(session, reply, status, rule.get("message", "scripted failure")):
+            print(json.dumps(event))
+    with (HOME / "ends.jsonl").open("a") as log:
+        log.write(json.dumps({"number": number, "end": time.time()}) + "\n")
+    return rule.get("exit", status % 256 if CLI == "gemini" else int(bool(status)))
+
+
+sys.exit(main())

@@ -1,0 +1,109 @@
+"""A real git repository in which tests run the real command, with only the models faked."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+CHIT = str(Path(sys.executable).with_name("chit"))
+
+
+def write_files(folder, files):
+    """Write bytes and text as they are, and any other value as JSON."""
+    for name, content in files.items():
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def eventually(probe, seconds=60):
+    """The first true value that `probe` gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+class Done(subprocess.CompletedProcess):
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+        self.git("init", "-q", "-b", "main")
+        self.commit({"README.md": "A project.\n"})
+
+    def git(self, *args):
+        command = ["git", *args]
+        return subprocess.check_output(command, cwd=self.root, text=True).removesuffix("\n")
+
+    def write(self, files):
+        write_files(self.root, files)
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def commit(self, files=None):
+        self.write(files or {})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "A commit")
+        return self.git("rev-parse", "HEAD")
+
+    def config(self, **routines):
+        """Write a repo config with these routines and a profile named for each agent CLI."""
+        profiles = {name: name for name in ("claude", "codex", "gemini")}
+        self.write({"chit.config.json": {"profiles": profiles, "routines": routines}})
+
+    def global_config(self, config):
+        write_files(Path.home(), {".config/chit/config.json": config})
+
+    def script(self, *rules):
+        """Say how the fake agents answer, and forget their calls. See fake_agent.py."""
+        files = {"rules.json": rules, "calls.jsonl": "", "ends.jsonl": ""}
+        write_files(Path(os.environ["FAKE_AGENT"]), files)
+
+    def calls(self):
+        """The fake agents' calls in the order they started. Those that finished have an `end`."""
+        calls, ends = (
+            [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+            for path in (Path(os.environ["FAKE_AGENT"], f"{n}.jsonl") for n in ("calls", "ends"))
+        )
+        for end in ends:
+            calls[end["number"]]["end"] = end["end"]
+        return calls
+
+    def spawn(self, *args, cwd=".", env=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [CHIT, *map(str, args)],
+            cwd=self.root / cwd,
+            env=os.environ | (env or {}),
+            text=True,
+            **pipes | options,
+        )
+
+    def chit(self, *args, code=0, stdin="", **options):
+        """Run chit to its end, and insist on the exit code unless that is None."""
+        with self.spawn(*args, stdin=subprocess.PIPE, **options) as child:
+            try:
+                stdout, stderr = child.communicate(stdin, timeout=240)
+            finally:
+                child.kill()
+        done = Done(args, child.returncode, stdout, stderr)
+        assert "Traceback (most recent call last)" not in stderr, stderr
+        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.text}"
+        return done
