@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import READER, call, project
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.program import Call
+
+RULE = Rule(
+    "undeclared-agent",
+    "error",
+    "`call` takes a name from the routine's own `agents`, or from the manifest's `participants`. "
+    "It does not take a profile: an agent adds the instructions and the permission to one.",
+    failing=project(call("review", "Review the README.", by="critc"), agents=READER),
+    passing=project(call("review", "Review the README."), agents=READER),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    declared = subject.program.participants
+    for step in subject.steps(Call):
+        if step.participant not in declared:
+            yield Finding(
+                ("steps", step.id, "participant"),
+                f"there is no agent `{step.participant}` to call",
+                subject.suggest(step.participant, declared, "agents")
+                if declared
+                else "declare it under `agents`, with a profile, instructions and a filesystem",
+            )
