@@ -1,0 +1,202 @@
+"""The small process that starts a run's children, and ends whatever they leave behind.
+
+Each running child has a keeper of its own, forked from the first. On Linux a keeper adopts orphans,
+so it knows every process that its child started, however that hides. Elsewhere it goes by session
+and by a marker variable. The end of its socket means "end them all": chit closed it, or died.
+
+This file runs as a script and imports little, so that it is ready in a few milliseconds.
+"""
+
+import marshal
+import os
+import select
+import sys
+import time
+
+# The public modules wrap these in enums, which would double the time to start.
+import _signal as signal  # type: ignore[import-not-found]  # isort: skip
+import _socket  # isort: skip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from psutil import Process
+
+GRACE_SECONDS = 1.5
+"""How long a process has between one signal and the next."""
+HEADER_BYTES = 8
+
+_PR_SET_CHILD_SUBREAPER = 36
+_ADOPTS = sys.platform == "linux"
+
+
+def end_all(chosen: "Callable[[Process], bool]") -> None:
+    """TERM, then KILL, these processes and their descendants. Gives up on any that KILL leaves."""
+    import psutil
+
+    start = time.monotonic()
+    known: set[Process] = set()
+    asked: set[Process] = set()
+    while left := _families(chosen, known):
+        if (waited := time.monotonic() - start) > 4 * GRACE_SECONDS:
+            return
+        for process in left:
+            try:
+                if waited > GRACE_SECONDS:
+                    process.kill()
+                elif process not in asked:
+                    asked.add(process)
+                    process.terminate()
+                    process.resume()
+            except psutil.Error:
+                continue
+        time.sleep(0.01)
+
+
+def _families(chosen: "Callable[[Process], bool]", known: "set[Process]") -> "list[Process]":
+    """The live processes that are chosen or known, and their descendants. All become known."""
+    import psutil
+
+    children: dict[int, list[Process]] = {}
+    found = set()
+    for pid in psutil.pids():
+        try:
+            process = psutil.Process(pid)
+            if pid != os.getpid() and not _is_dead(process):
+                children.setdefault(process.ppid(), []).append(process)
+                if process in known or chosen(process):
+                    found.add(process)
+        except (psutil.Error, OSError):
+            continue
+    queue = list(found)
+    for process in queue:
+        queue += children.pop(process.pid, [])
+    known.update(queue)
+    return list(set(queue))
+
+
+def _is_dead(process: "Process") -> bool:
+    # A process whose first thread has ended shows as a zombie while the others run on.
+    return process.status() == "zombie" and process.num_threads() <= 1
+
+
+class _Keeper:
+    """Runs one child at a time for the other end of a socket."""
+
+    def __init__(self, descriptor: int, marker: str) -> None:
+        self._socket = _socket.socket(fileno=descriptor)
+        self._marker = marker
+        self._child = 0
+        self._code: int | None = None
+        self._signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def serve(self) -> None:
+        while (request := _receive(self._socket))[1]:
+            header, streams = request
+            body = self._socket.recv(int.from_bytes(header), _socket.MSG_WAITALL)
+            self._socket.sendall(marshal.dumps(self._run(streams, *marshal.loads(body))))
+
+    def _run(
+        self, streams: list[int], argv: list[str], cwd: str, env: dict[str, str]
+    ) -> int | str | None:
+        """The exit code, the reason that it could not start, or None if it had to be ended."""
+        try:
+            self._start(streams, argv, cwd, env)
+        except (OSError, ValueError) as error:
+            return getattr(error, "strerror", None) or str(error)
+        finally:
+            for stream in streams:
+                os.close(stream)
+        self._wait([self._socket.fileno()], None)
+        code = self._code
+        if code is None:
+            # An agent CLI ends its own commands tidily if it is the first to be told.
+            os.kill(self._child, signal.SIGTERM)
+            self._wait([], time.monotonic() + GRACE_SECONDS)
+        if self._reap() or not _ADOPTS:
+            end_all(self._is_mine)
+            self._reap()
+        return code
+
+    def _start(self, streams: list[int], argv: list[str], cwd: str, env: dict[str, str]) -> None:
+        os.chdir(cwd)
+        os.environ["PATH"] = env.get("PATH", os.defpath)
+        self._code = None
+        self._child = os.posix_spawnp(
+            argv[0],
+            argv,
+            env | {self._marker: str(os.getpid())},
+            file_actions=[(os.POSIX_SPAWN_DUP2, stream, n) for n, stream in enumerate(streams)],
+            setsid=True,
+            setsigdef=(signal.SIGINT, signal.SIGPIPE, signal.SIGTERM, signal.SIGXFSZ),
+        )
+
+    def _wait(self, descriptors: list[int], deadline: float | None) -> None:
+        """Until the child ends, a descriptor has news or the deadline passes."""
+        while self._reap() and self._code is None:
+            left = None if deadline is None else max(0, deadline - time.monotonic())
+            ready = select.select([self._signals, *descriptors], [], [], left)[0]
+            if ready != [self._signals]:
+                return
+            os.read(self._signals, 4096)
+
+    def _reap(self) -> bool:
+        """Collect the dead, and say whether any child lives."""
+        try:
+            while (dead := os.waitpid(-1, os.WNOHANG))[0]:
+                if dead[0] == self._child:
+                    self._code = os.waitstatus_to_exitcode(dead[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def _is_mine(self, process: "Process") -> bool:
+        if _ADOPTS:
+            return process.ppid() == os.getpid()
+        in_session = os.getsid(process.pid) == self._child
+        return in_session or process.environ().get(self._marker) == str(os.getpid())
+
+
+def _receive(socket: _socket.socket) -> tuple[bytes, list[int]]:
+    """A header and the descriptors that came with it. There are none once chit has gone."""
+    header, extras, _, _ = socket.recvmsg(HEADER_BYTES, _socket.CMSG_SPACE(3 * 4))
+    descriptors = [number for *_, data in extras for number in memoryview(data).cast("i")]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return header, descriptors
+
+
+def _main(marker: str, locks: str, *import_path: str) -> None:
+    import ctypes
+
+    sys.path += import_path
+    for lock in locks.split():
+        os.set_inheritable(int(lock), False)
+    # Told to end along with chit, a keeper stays for as long as it has something to end.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    control = _socket.socket(fileno=0)
+    keepers = set()
+    while descriptors := _receive(control)[1]:
+        if not (pid := os.fork()):
+            try:
+                os.dup2(1, 0)
+                if _ADOPTS:
+                    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+                _Keeper(descriptors[0], marker).serve()
+            finally:
+                os._exit(0)
+        os.close(descriptors[0])
+        keepers.add(pid)
+        keepers.discard(os.waitpid(-1, os.WNOHANG)[0])
+    for pid in keepers:
+        os.waitpid(pid, 0)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,299 @@
+"""The one door to child processes. None of them can hang chit, and none outlives its step."""
+
+import hashlib
+import marshal
+import math
+import os
+import selectors
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from io import FileIO
+from pathlib import Path
+from typing import Literal, Self
+
+from chit.errors import ChitError
+from chit.system import keeper
+from chit.system.files import cache_home, private_folder
+from chit.system.stop import POLL_SECONDS, Stop
+
+EndedBy = Literal["timeout", "silence", "stop"]
+OnBytes = Callable[[bytes], None]
+
+_CHUNK_BYTES = 1 << 16
+_LARGEST_PIPE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int | None
+    """None if chit ended it; negative if some other signal did."""
+    ended_by: EndedBy | None = None
+
+
+class CannotStart(ChitError):
+    """The program is missing or cannot be run, or the folder is not there."""
+
+
+class Children:
+    """The child processes of one run. Any number of threads may use it at once.
+
+    `owner` is unique to the run and the same when it resumes: entering ends anything that an
+    earlier life left. The locks in `keep_open` stay held until every child is dead, even if chit
+    is killed.
+    """
+
+    def __init__(self, owner: str, keep_open: Sequence[int] = ()) -> None:
+        name = hashlib.sha256(os.fsencode(owner)).hexdigest()[:24]
+        # One variable for each owner, so that a run inside a run carries both.
+        self._marker = f"CHIT_OWNER_{name}"
+        self._unfinished = cache_home() / "running" / name
+        self._keep_open = keep_open
+        self._lock = threading.Lock()
+        self._idle: list[socket.socket] = []
+        self._busy: set[socket.socket] = set()
+        self._lost_a_keeper = False
+
+    def __enter__(self) -> Self:
+        if self._unfinished.exists():
+            self._end_marked()
+        with suppress(OSError):  # The note only spares a first life the search.
+            private_folder(self._unfinished.parent)
+            self._unfinished.touch(0o600)
+        self._control, theirs = socket.socketpair()
+        locks = " ".join(map(str, self._keep_open))
+        with theirs:
+            self._first_keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", keeper.__file__, self._marker, locks, *_import_path()],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env=os.environ | {self._marker: ""},
+                pass_fds=self._keep_open,
+                start_new_session=True,
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._control.close()
+            for line in self._busy:
+                _hang_up(line)
+            while self._idle:
+                self._idle.pop().close()
+        if self._first_keeper.wait() or self._lost_a_keeper:
+            self._end_marked()
+        with suppress(OSError):
+            self._unfinished.unlink()
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stop: Stop,
+        stdin: bytes = b"",
+        on_stdout: OnBytes,
+        on_stderr: OnBytes,
+        timeout: float | None = None,
+        silence: float | None = None,
+    ) -> Exit:
+        """Run a program, and return once it and everything that it started are gone.
+
+        It is ended after `timeout` seconds, after `silence` seconds with no output, or by `stop`.
+        """
+        if stop.reason:
+            return Exit(None, "stop")
+        request = marshal.dumps(([*map(str, argv)], str(cwd.absolute()), dict(env)))
+        try:
+            with self._keeper() as line, ExitStack() as files:
+                pipes = [_pipe(files) for _ in range(3)]
+                (its_in, our_in), (our_out, its_out), (our_err, its_err) = pipes
+                header = len(request).to_bytes(keeper.HEADER_BYTES)
+                socket.send_fds(line, [header], [f.fileno() for f in (its_in, its_out, its_err)])
+                line.sendall(request)
+                for file in (its_in, its_out, its_err):
+                    file.close()
+                readers = {our_out: on_stdout, our_err: on_stderr}
+                ended_by = _Pump(line, our_in, stdin, readers).run(stop, timeout, silence)
+                outcome = _outcome(line)
+                if ended_by:
+                    line.close()
+        except _KeeperLost:
+            raise ChitError(
+                f"lost track of `{argv[0]}`: the process that watched it was killed",
+                "resume the run",
+            ) from None
+        if isinstance(outcome, str):
+            raise _cannot_start(argv[0], cwd, outcome)
+        return Exit(None, ended_by or "stop") if outcome is None else Exit(outcome)
+
+    @contextmanager
+    def _keeper(self) -> Iterator[socket.socket]:
+        """The line to a keeper with nothing to do. It is used again unless it gets closed."""
+        with self._lock:
+            line = self._idle.pop() if self._idle else self._new_keeper()
+            self._busy.add(line)
+        try:
+            yield line
+        except BaseException as error:
+            self._lost_a_keeper |= isinstance(error, _KeeperLost)
+            _hang_up(line)
+            with line, suppress(_KeeperLost):
+                _outcome(line)
+            raise
+        finally:
+            with self._lock:
+                self._busy.discard(line)
+                if _is_open(line) and _is_open(self._control):
+                    self._idle.append(line)
+                else:
+                    line.close()
+
+    def _new_keeper(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._control, [bytes(keeper.HEADER_BYTES)], [theirs.fileno()])
+            except OSError:
+                ours.close()
+                raise _KeeperLost from None
+        return ours
+
+    def _end_marked(self) -> None:
+        keeper.end_all(lambda process: self._marker in process.environ())
+
+
+class _KeeperLost(Exception):
+    pass
+
+
+class _Pump:
+    """Moves bytes to and from a child until its keeper says that it is over."""
+
+    def __init__(
+        self, line: socket.socket, writer: FileIO, stdin: bytes, readers: dict[FileIO, OnBytes]
+    ) -> None:
+        self._line = line
+        self._writer = writer
+        self._unsent = memoryview(stdin)
+        self._readers = readers
+        self._heard = time.monotonic()
+        self._selector = selectors.PollSelector()
+        for file in (writer, *readers):
+            os.set_blocking(file.fileno(), False)
+        self._selector.register(writer, selectors.EVENT_WRITE, self._write)
+        self._selector.register(line, selectors.EVENT_READ)
+        for reader in readers:
+            self._selector.register(reader, selectors.EVENT_READ, self._read)
+
+    def run(self, stop: Stop, timeout: float | None, silence: float | None) -> EndedBy | None:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        ended_by: EndedBy | None = None
+        while self._move():
+            if ended_by:
+                continue
+            if stop.reason:
+                ended_by = "stop"
+            elif time.monotonic() >= deadline:
+                ended_by = "timeout"
+            elif silence is not None and time.monotonic() - self._heard >= silence:
+                ended_by = "silence"
+            if ended_by:
+                _hang_up(self._line)
+        # Take what is in the pipes and no more: a stranger may have been handed their other end.
+        for reader, on_bytes in self._readers.items():
+            if rest := reader.read(_LARGEST_PIPE_BYTES):
+                on_bytes(rest)
+        return ended_by
+
+    def _move(self) -> bool:
+        for key, _ in self._selector.select(POLL_SECONDS):
+            if key.fileobj is self._line:
+                return False
+            key.data(key.fileobj)
+        return True
+
+    def _read(self, reader: FileIO) -> None:
+        if chunk := reader.read(_CHUNK_BYTES):
+            self._readers[reader](chunk)
+            self._heard = time.monotonic()
+        elif chunk is not None:
+            self._selector.unregister(reader)
+
+    def _write(self, writer: FileIO) -> None:
+        try:
+            self._unsent = self._unsent[writer.write(self._unsent[:_CHUNK_BYTES]) or 0 :]
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._selector.unregister(writer)
+            writer.close()
+
+
+def start_detached(
+    argv: Sequence[str | Path], *, cwd: Path, stdin: bytes, log: Path, pass_fds: Sequence[int]
+) -> int:
+    """Start a program that carries on without its caller, and return its process id."""
+    private_folder(log.parent)
+    with os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as output:
+        try:
+            child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise _cannot_start(argv[0], cwd, error.strerror or str(error)) from None
+    assert child.stdin
+    with suppress(BrokenPipeError), child.stdin:
+        child.stdin.write(stdin)
+    threading.Thread(target=child.wait, daemon=True).start()
+    return child.pid
+
+
+def _cannot_start(program: str | Path, cwd: Path, reason: str) -> CannotStart:
+    if not cwd.is_dir():
+        return CannotStart(f"cannot run `{program}` in {cwd}: there is no such folder")
+    return CannotStart(
+        f"cannot run `{program}`: {reason.lower()}",
+        "check that it is installed, executable and on the PATH",
+    )
+
+
+def _import_path() -> list[str]:
+    """Where a keeper, which skips `site`, can find psutil."""
+    return [entry for entry in sys.path if Path(entry).is_absolute()]
+
+
+def _pipe(files: ExitStack) -> tuple[FileIO, FileIO]:
+    reader, writer = os.pipe()
+    return files.enter_context(FileIO(reader, "r")), files.enter_context(FileIO(writer, "w"))
+
+
+def _outcome(line: socket.socket) -> int | str | None:
+    try:
+        outcome: int | str | None = marshal.loads(line.recv(4096))
+    except (EOFError, OSError):
+        raise _KeeperLost from None
+    return outcome
+
+
+def _hang_up(line: socket.socket) -> None:
+    with suppress(OSError):
+        line.shutdown(socket.SHUT_WR)
+
+
+def _is_open(line: socket.socket) -> bool:
+    return line.fileno() >= 0
