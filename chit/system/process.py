@@ -70,7 +70,7 @@ class Children:
         with theirs:
             self._first_keeper = subprocess.Popen(
                 [sys.executable, "-I", "-S", keeper.__file__, self._marker, locks, *_import_path()],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
