@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
-from chit.analysis.rules import FINDERS
+from chit.analysis.rules import ALLOWABLE, FINDERS
 from chit.analysis.subject import Subject
+from chit.analysis.summary import children
+from chit.analysis.taint import Taint
 from chit.diagnostics import Diagnostic
 from chit.ir.places import Origin, Place
 from chit.ir.program import Program
@@ -11,19 +13,26 @@ from chit.ir.program import Program
 
 def analyse(origins: Mapping[Program, Origin], surface: str | None = None) -> list[Diagnostic]:
     """All that the rules find. `origins` holds each Program once, children first."""
-    found: list[Diagnostic] = []
+    found: dict[Diagnostic, None] = {}  # Programs that share a profile share its faults.
+    nested = {child for program in origins for child in children(program)}
+    taint = Taint()
     for program in origins:
-        subject = Subject(program, origins, surface)
+        subject = Subject(program, origins, surface, nested, taint)
         for rule, find in FINDERS:
             for finding in find(subject):
-                if rule.severity == "error" or rule.slug not in _allowed(program, finding.place):
-                    location = subject.locate(finding.place, finding.on_key)
-                    found.append(rule.at(location, finding.message, finding.help, finding.related))
-    return found
+                if rule.slug in ALLOWABLE and _silenced(subject, rule.slug, finding.place):
+                    continue
+                subject.faulty |= rule.severity == "error"
+                location = subject.locate(finding.place, finding.on_key, finding.within)
+                found[rule.at(location, finding.message, finding.help, finding.related)] = None
+    return list(found)
 
 
-def _allowed(program: Program, place: Place) -> tuple[str, ...]:
+def _silenced(subject: Subject, slug: str, place: Place) -> bool:
+    program = subject.program
+    holders: list[str | None] = [None] if slug in program.allow else []
     match place:
-        case ("steps", str(id), *_):
-            return program.allow + program.step(id).allow
-    return program.allow
+        case ("steps", str(id), *_) if slug in program.step(id).allow:
+            holders.append(id)
+    subject.silenced.update((holder, slug) for holder in holders)
+    return bool(holders)

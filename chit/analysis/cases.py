@@ -11,7 +11,7 @@ def routine(*steps: Json, **keys: Any) -> Json:
 
 def config(**routines: Json) -> Json:
     """A project whose config holds these routines."""
-    return {"chit.config.json": {"profiles": {"claude": "claude"}, "routines": routines}}
+    return {"chit.config.json": {"routines": routines}}
 
 
 def project(*steps: Json, **keys: Any) -> Json:
@@ -47,3 +47,54 @@ def until(*conditions: Json | str, times: int = 3) -> Json:
     """A `repeat` with these conditions."""
     stop = conditions[0] if len(conditions) == 1 else {"all": list(conditions)}
     return {"until": stop, "maxIterations": times}
+
+
+def judged(schema: Json, text: str) -> Json:
+    """A project that asks for a typed reply, and formats this text from it."""
+    return project(call("review", "Review it.", schema=schema), say("report", text), agents=READER)
+
+
+def looped(*conditions: Json | str, schema: Json | None = None) -> Json:
+    """A project that repeats a review until these conditions hold."""
+    review = call("review", "Review it.", schema=schema)
+    return project(review, agents=READER, repeat=until(*conditions))
+
+
+def checked(check: object, **keys: Any) -> Json:
+    return project({"id": "test", "check": check}, **keys)
+
+
+def asked(agent: Json, **keys: Any) -> Json:
+    """A project that calls this agent once."""
+    return project(call("review", "Review it."), agents={"critic": agent}, **keys)
+
+
+def bound(profile: Json | str, agent: Json, **keys: Any) -> Json:
+    """A project that calls this agent once, through the profile `other` of the global config."""
+    files = asked(agent | {"profile": "other"}, **keys)
+    return {GLOBAL_CONFIG: {"profiles": {"other": profile}}} | files
+
+
+def greeted(passed: Json, **keys: Any) -> Json:
+    """A project that passes these inputs to a routine that requires `name`."""
+    greet = routine(say("text", "Hello, {{ inputs.name }}"), input="name")
+    step = {"id": "hello", "routine": "greet", "inputs": passed}
+    return config(greet=greet, demo=routine(step, **keys))
+
+
+def manifest(prompt: str = "{{ inputs.task }}", **keys: Any) -> Json:
+    """A project with a manifest that makes one call."""
+    critic = {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}
+    head = {"schema": 1, "id": "demo", "description": "A demo."}
+    body = {
+        "inputs": {"task": {"type": "string"}},
+        "participants": {"critic": critic},
+        "steps": {"review": {"call": "critic", "prompt": prompt}},
+        "output": "review",
+    }
+    return {"demo.json": head | body | keys}
+
+
+GLOBAL_CONFIG = "~/.config/chit/config.json"
+PASSED = record(passed={"type": "boolean"})
+LOCAL_MODEL = {"adapter": "command", "command": ["local-model"]}

@@ -1,15 +1,19 @@
 """What a rule is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
+from chit.analysis.lookalikes import attempted
+from chit.analysis.schemas import Document, document
+from chit.analysis.taint import Taint
 from chit.diagnostics import Location, Related, suggest
+from chit.ir.capabilities import ADAPTERS
 from chit.ir.loop import FieldEquals, Proceeds, TextEquals
 from chit.ir.places import Origin, Place
-from chit.ir.program import Broken, Program, Step, templates
-from chit.ir.template import Reference, references
+from chit.ir.program import Broken, Call, Program, Routine, Step, templates
+from chit.ir.template import InputRef, Reference, StepRef, references
 
 Kind = TypeVar("Kind")
 
@@ -26,6 +30,8 @@ class Finding:
     help: str
     related: tuple[Related, ...] = ()
     on_key: bool = False
+    within: tuple[int, int] | None = None
+    """The characters at fault in the string at the place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +49,14 @@ class Subject:
 
     program: Program
     origins: Mapping[Program, Origin]
-    surface: str | None = None
+    surface: str | None
+    nested: Set[Program]
+    """The Programs that another one calls."""
+    taint: Taint
+    faulty: bool = field(default=False, init=False)
+    """Whether an earlier rule found an error."""
+    silenced: set[tuple[str | None, str]] = field(default_factory=set, init=False)
+    """Each `allow` that an earlier rule's finding met: its step, if it has one, and its slug."""
     _names_compared: int = field(default=0, init=False)
 
     @property
@@ -54,6 +67,21 @@ class Subject:
     def whole(self) -> bool:
         """Whether all that the author wrote is here, so that what is absent is really absent."""
         return self.origin.whole and not any(self.steps(Broken))
+
+    @cached_property
+    def surely_unsandboxed(self) -> bool:
+        """False also where a fault may hide a writer."""
+        family = () if self.program.sandboxed else self.program.family
+        return bool(family) and all(
+            self.origins[member].whole
+            and not any(isinstance(step, Broken) for step in member.steps)
+            and all(each.binding.adapter in ADAPTERS for each in member.participants.values())
+            for member in family
+        )
+
+    @cached_property
+    def attempted(self) -> set[InputRef | StepRef]:
+        return attempted(self.program)
 
     def steps(self, kind: type[Kind]) -> Iterator[Kind]:
         return (step for step in self.program.steps if isinstance(step, kind))
@@ -81,10 +109,43 @@ class Subject:
             if isinstance(condition, TextEquals | FieldEquals | Proceeds):
                 yield place, condition
 
-    def locate(self, place: Place, on_key: bool = False) -> Location:
+    def schemas(self) -> Iterator[tuple[Place, Document]]:
+        for step in self.steps(Call):
+            if step.schema is not None:
+                yield ("steps", step.id, "schema"), document(step.schema)
+
+    def patterns(self) -> Iterator[tuple[Place, str]]:
+        if policy := self.program.change_policy:
+            for name, listed in (("allowed", policy.allowed), ("denied", policy.denied)):
+                yield from ((("change_policy", name, i), each) for i, each in enumerate(listed))
+
+    def allows(self) -> Iterator[tuple[Place, str | None, str]]:
+        """Each slug under an `allow`, with its step if it has one."""
+        yield from ((("allow", i), None, slug) for i, slug in enumerate(self.program.allow))
+        for step in self.program.steps:
+            for index, slug in enumerate(step.allow):
+                yield ("steps", step.id, "allow", index), step.id, slug
+
+    def locate(
+        self, place: Place, on_key: bool = False, within: tuple[int, int] | None = None
+    ) -> Location:
         location = self.origin.locate(place)
+        if "schema" in place[2:3] and place not in self.origin.locations:
+            # A schema is kept as it was written, so its own paths are the file's.
+            schema = self.origin.locate(place[:3])
+            location = replace(schema, path=(*schema.path, *place[3:]))
+        if within and place in self.origin.locations:
+            return replace(location, within=within)
         named = location.path and isinstance(location.path[-1], str) and not location.within
         return replace(location, on_key=True) if on_key and named else location
+
+    def schema_note(self, id: str) -> Related:
+        """Points at the schema of a step's output, which may be in a nested routine."""
+        program, step = self.program, self.program.step(id)
+        while isinstance(step, Routine) and step.program.output is not None:
+            program, step = step.program, step.program.step(step.program.output)
+        location = self.origins[program].locate(("steps", step.id, "schema"))
+        return Related(replace(location, on_key=True), f"the schema of `{step.id}`")
 
     def note(self, place: Place, message: str) -> Related:
         return Related(self.locate(place), message)

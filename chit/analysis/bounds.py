@@ -1,0 +1,71 @@
+"""The most that a run can take, if every loop runs to its limit and every step to its timeout."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from chit.analysis.graph import graph
+from chit.analysis.summary import summary
+from chit.ir.program import Call, Check, Command, Program, Routine, Step
+
+ASKS_FOR_A_REPLY = 3
+"""A reply that breaks its schema is asked for again, twice at most."""
+CEILING = 2**53 - 1
+"""Counts stop here, where JSON readers stop being exact."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    calls: int = 0
+    calls_with_repeats: int = 0
+    """With every reply asked for again, and every verdict renewed on a newer tree."""
+    seconds: float = 0
+    """Infinite if nothing limits it. Time spent waiting for a person is not counted."""
+
+
+@summary
+def bounds(program: Program) -> Bounds:
+    nodes = graph(program)
+    renews = program.loop is not None and program.sandboxed
+    calls = repeats = timed = 0
+    work = 0.0
+    ends: dict[str, float] = {}
+    for step in program.steps:
+        once = _of_step(program, step)
+        times = 2 if renews and not nodes[step.id].effects.writes else 1
+        calls += once.calls
+        repeats += once.calls_with_repeats * times
+        timed += once.seconds > 0
+        work += once.seconds * times
+        start = max((ends[id] for id in nodes[step.id].needs), default=0)
+        ends[step.id] = start + once.seconds * times
+    longest = max(ends.values(), default=0)
+    # Checks may be made to go before the calls beside them, and steps may queue for a free slot.
+    slots = 1 if program.sandboxed else program.limits.max_parallel
+    if timed > slots and math.isfinite(work):
+        longest += (work - longest) / slots
+    iterations = min(program.loop.max_iterations, CEILING) if program.loop else 1
+    seconds = _time(program.sandbox.setup) + longest * iterations
+    return Bounds(
+        min(calls * iterations, CEILING),
+        min(repeats * iterations, CEILING),
+        min(seconds, program.limits.run_timeout or math.inf),
+    )
+
+
+def _of_step(program: Program, step: Step) -> Bounds:
+    match step:
+        case Call():
+            participant = program.participants.get(step.participant)
+            timeout = participant.binding.call_timeout if participant else None
+            asks = 1 if step.schema is None else ASKS_FOR_A_REPLY
+            return Bounds(1, asks, asks * (timeout or math.inf))
+        case Check():
+            return Bounds(seconds=_time(step.commands))
+        case Routine():
+            return bounds(step.program)
+    return Bounds()
+
+
+def _time(commands: Iterable[Command]) -> float:
+    return sum(command.timeout or math.inf for command in commands)

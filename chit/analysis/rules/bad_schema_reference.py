@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import Json, judged
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+
+def _case(reference: str) -> Json:
+    schema = {"$ref": reference, "$defs": {"score": {"type": "integer"}}}
+    return judged(schema, "{{ steps.review.output }}")
+
+
+RULE = Rule(
+    "bad-schema-reference",
+    "error",
+    "A `$ref` must lead to a part of the same schema. chit fetches nothing, so that the digest "
+    "covers all that a reply is checked against.",
+    failing=_case("#/$defs/scroe"),
+    passing=_case("#/$defs/score"),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, schema in subject.schemas():
+        for fault in schema.bad_references:
+            yield Finding((*place, *fault.path), fault.message, fault.help)

@@ -1,0 +1,48 @@
+import json
+import re
+from collections.abc import Iterator
+
+from chit.analysis.cases import (
+    checked,
+)
+from chit.analysis.commands import TOOLS, commands, words
+from chit.analysis.needs import called
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "command-line-as-program",
+    "error",
+    "`command` is the name of one program, and no shell splits it. chit would look for a program "
+    "with spaces in its name.",
+    failing=checked([{"command": "npm test"}]),
+    passing=checked([{"command": "npm", "args": ["test"]}]),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, command in commands(subject.program):
+        if _is_line(line := command.argv[0]):
+            program, *args = (*words(line), *command.argv[1:])
+            fixed = json.dumps({"command": program, "args": args}, ensure_ascii=False)
+            help = f"write `{fixed}`"
+            if re.search(r"[&|;<>$*]|^\w+=", line):
+                fixed = json.dumps({"command": "sh", "args": ["-c", line]}, ensure_ascii=False)
+                help = f"it needs a shell: write `{fixed}`"
+            yield Finding((*place, "argv", 0), f"`{line}` is a command line, not a program", help)
+    for name, participant, _ in called(subject.program):
+        if (argv := participant.binding.command) and _is_line(argv[0]):
+            yield Finding(
+                ("participants", name, "binding", "command", 0),
+                f"`{argv[0]}` is a command line, not a program",
+                f"write `{json.dumps([*words(argv[0]), *argv[1:]], ensure_ascii=False)}`",
+            )
+
+
+def _is_line(program: str) -> bool:
+    """A path may hold spaces, so one counts only where it plainly has arguments."""
+    first, *rest = program.split() or [""]
+    if not rest or "/" not in program:
+        return bool(rest)
+    runnable = first.rpartition("/")[2] in TOOLS or first.endswith((".sh", ".py", ".js"))
+    return runnable or any(re.match(r"--?\w|&&|\|", word) for word in rest)

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import Json, checked
+from chit.analysis.patterns import Patterns
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+
+def _case(denied: str) -> Json:
+    policy = {"allowedChangedPaths": ["src/app"], "deniedChangedPaths": [denied]}
+    return checked("make", changePolicy=policy)
+
+
+RULE = Rule(
+    "contradictory-policy",
+    "error",
+    "A denied path wins over an allowed one. Here all that is allowed is also denied, so any "
+    "change would fail the run, after its last iteration.",
+    failing=_case("src"),
+    passing=_case("src/app/secrets"),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    policy = subject.program.change_policy
+    if not policy or not policy.allowed:
+        return
+    denied = Patterns(policy.denied)
+    covers = [denied.covering(pattern) for pattern in policy.allowed]
+    if covers[0] is not None and None not in covers:
+        yield Finding(
+            ("change_policy", "allowed", 0),
+            "every path that is allowed to change is also denied",
+            "deny less: what is not allowed is refused anyway",
+            (subject.note(("change_policy", "denied", covers[0]), "this wins"),),
+        )

@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import READER, WRITER, call, project
+from chit.analysis.graph import graph
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.summary import children, summary
+from chit.diagnostics import Rule
+from chit.ir.program import Call, Program, Routine, templates
+from chit.ir.template import RunRef
+
+_BUILD, _REVIEW = call("build", "Add a flag.", by="coder"), call("review", "{{ diff }}")
+
+RULE = Rule(
+    "empty-diff",
+    "warning",
+    "In a sandbox, `diff` is what has changed since its routine began: your uncommitted work is "
+    "part of the base, and so is what a caller changed before a nested routine. Here nothing can "
+    "have changed yet. Outside a sandbox, `diff` is the working tree against HEAD.",
+    failing=project(_REVIEW, _BUILD, agents=READER | WRITER, output="review"),
+    passing=project(_BUILD, _REVIEW, agents=READER | WRITER),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    program = subject.program
+    if not subject.whole or not program.sandboxed:
+        return
+    if any(step.participant not in program.participants for step in subject.steps(Call)):
+        return  # The misspelt name may be a writer's.
+    effects = [node.effects for node in graph(program).values()]
+    first = next((i for i, e in enumerate(effects) if e.writes or e.checks), len(effects))
+    repeats = program.loop is not None and program.loop.max_iterations > 1
+    if not repeats or first == len(effects):
+        for use, reference in subject.references(RunRef):
+            if reference.kind == "diff" and program.position[use.step.id] <= first:
+                message = f"`diff` is always empty here: nothing writes before `{use.step.id}`"
+                yield Finding(use.place, message, "move the step below one that writes")
+    for step in subject.steps(Routine):
+        if not step.program.sandboxed and _reads_diff(step.program):
+            yield Finding(
+                ("steps", step.id, "program"),
+                f"`diff` is always empty inside `{step.program.id}`, which changes nothing itself",
+                "give that routine an input, and pass it `{{ diff }}` from here",
+            )
+
+
+@summary
+def _reads_diff(program: Program) -> bool:
+    own = (RunRef("diff") in template for step in program.steps for _, template in templates(step))
+    return any(own) or any(map(_reads_diff, children(program)))

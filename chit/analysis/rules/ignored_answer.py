@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import project, say
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.program import Ask
+from chit.ir.template import StepRef
+
+_ASK, _GO = {"id": "confirm", "ask": "Go on?"}, say("go", "Going on.")
+
+RULE = Rule(
+    "ignored-answer",
+    "warning",
+    "A person is asked, and the run goes on in the same way whatever they say, even `no`.",
+    failing=project(_ASK, _GO),
+    passing=project(_ASK | {"gate": True}, _GO),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    read = {reference.step for _, reference in subject.references(StepRef)}
+    read |= {condition.step for _, condition in subject.step_conditions()}
+    if not subject.whole or read - subject.program.position.keys():
+        return
+    for step in subject.steps(Ask):
+        if not step.gate and step.id not in read and step.id != subject.program.output:
+            yield Finding(
+                ("steps", step.id, "id"),
+                f"nothing reads the answer to `{step.id}`, so even `no` goes on",
+                f'add `"gate": true` to stop unless it is yes, or read '
+                f"`{{{{ steps.{step.id}.output }}}}`",
+            )

@@ -1,0 +1,83 @@
+import json
+from collections.abc import Iterator
+
+from chit.analysis.cases import (
+    looped,
+)
+from chit.analysis.schemas import literal
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.types import JsonType
+from chit.analysis.values import Text, describe, values
+from chit.diagnostics import Rule
+from chit.ir.loop import TextEquals
+from chit.ir.program import Ask, Check, Step
+from chit.ir.template import Template
+
+RULE = Rule(
+    "impossible-text",
+    "error",
+    "`until` waits for a text that the step can never give. Its output is trimmed before it is "
+    "compared, a typed reply is compared as JSON, and a check that passes gives an empty text.",
+    failing=looped({"step": "review", "equals": "APPROVED\n"}),
+    passing=looped({"step": "review", "equals": "APPROVED"}),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, condition in subject.conditions(TextEquals):
+        value, equals = values(subject.program).get(condition.step), condition.equals
+        if value is None:
+            continue
+        wrong: tuple[str, str] | None
+        if equals != equals.strip():
+            wrong = "it is trimmed first", f"write `{literal(equals.strip())}`"
+        elif isinstance(value, JsonType):
+            wrong = _against_json(subject, value, equals)
+        else:
+            wrong = _against_text(subject.program.step(condition.step), value, equals)
+        if wrong:
+            message = f"the output of `{condition.step}` is never {literal(equals)}: {wrong[0]}"
+            yield Finding((*place, "equals"), message, wrong[1])
+
+
+def _against_json(subject: Subject, value: JsonType, equals: str) -> tuple[str, str] | None:
+    by_field = "compare one field, with `path`"
+    try:
+        parsed = json.loads(equals)
+    except (ValueError, RecursionError):
+        parsed = equals
+    if not value.refuses(parsed) or not value.refuses(equals):
+        if isinstance(parsed, dict | list) and parsed and "\n" not in equals:
+            return "JSON is written out over several lines", by_field
+        return None
+    if value.choices:
+        texts = (choice if isinstance(choice, str) else literal(choice) for choice in value.choices)
+        return "it is not among its choices", subject.suggest(equals, texts, "choices")
+    help = by_field if "object" in value.kinds else "compare it with a value that the schema allows"
+    return f"it is {describe(value.kinds)} that meets its schema", help
+
+
+def _against_text(step: Step, value: Text, equals: str) -> tuple[str, str] | None:
+    if equals and not equals.startswith(value.opening):
+        help = 'use `"checks-pass"`' if isinstance(step, Check) else "compare another step"
+        return f"it is {value.source}", help
+    if isinstance(step, Ask) and step.gate and equals[:1].lower() != "y":
+        return "a gate stops the run at anything but yes", "remove `gate`, or compare with `yes`"
+    if value.template is not None and not _fits(value.template, equals):
+        return f"it is {value.source}", "compare with a text that its template can give"
+    return None
+
+
+def _fits(template: Template, text: str) -> bool:
+    """Whether the template's own words are all in the text, in order."""
+    at = 0
+    for index, part in enumerate(template):
+        if isinstance(part, str):
+            found = text.find(part.strip(), at)
+            if found < 0 or (index == 0 and found > 0):
+                return False
+            at = found + len(part.strip())
+    last = template[-1] if template else ""
+    if all(isinstance(part, str) for part in template):
+        return at == len(text) and text.endswith(str(last).strip())
+    return not isinstance(last, str) or text.endswith(last.strip())

@@ -1,0 +1,67 @@
+import json
+import re
+from collections.abc import Iterator
+
+from chit.analysis.cases import (
+    PASSED,
+    Json,
+    looped,
+)
+from chit.analysis.schemas import literal
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.types import JsonType
+from chit.analysis.values import describe, type_at, values
+from chit.diagnostics import Rule
+from chit.ir.loop import FieldEquals
+from chit.ir.template import spell_path
+
+_BARE = re.compile(r"true|false|-?(0|[1-9]\d{0,15})(\.\d+)?", re.ASCII)
+
+
+def _case(equals: object) -> Json:
+    return looped({"step": "review", "path": "passed", "equals": equals}, schema=PASSED)
+
+
+RULE = Rule(
+    "impossible-value",
+    "error",
+    "`until` waits for a value that the schema rules out, so the loop would be paid for to its "
+    'limit. Values are compared strictly: `"true"` is not `true`, and `1` is neither.',
+    failing=_case("true"),
+    passing=_case(True),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, condition in subject.conditions(FieldEquals):
+        value = values(subject.program).get(condition.step)
+        if not isinstance(value, JsonType):
+            continue
+        field = type_at(value, condition.path)
+        if field.cases and (keyword := field.refuses(condition.equals)):
+            name = condition.step + spell_path(condition.path)
+            yield Finding(
+                (*place, "equals"),
+                f"`{name}` is never {literal(condition.equals)}: {_reason(field, keyword)}",
+                _help(subject, field, condition.equals),
+                (subject.schema_note(condition.step),),
+            )
+
+
+def _reason(field: JsonType, keyword: str) -> str:
+    if keyword == "type":
+        return f"it is {describe(field.kinds)}"
+    return "it is not among its choices" if keyword == "enum" else f"`{keyword}` rules that out"
+
+
+def _help(subject: Subject, field: JsonType, equals: object) -> str:
+    if not isinstance(equals, str) and not field.refuses(text := json.dumps(equals)):
+        return f'write `"{text}"`, in quotes'
+    bare = equals.lower() if isinstance(equals, str) else ""
+    if _BARE.fullmatch(bare) and not field.refuses(json.loads(bare)):
+        return f"write `{bare}`, without quotes"
+    if field.choices:
+        return subject.suggest(literal(equals), map(literal, field.choices), "choices")
+    if field.kinds <= {"object", "array"}:
+        return "`until` compares strings, numbers and booleans: make `path` lead to one"
+    return "compare it with a value that the schema allows"

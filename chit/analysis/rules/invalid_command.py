@@ -1,0 +1,37 @@
+import re
+from collections.abc import Iterator
+
+from chit.analysis.cases import (
+    checked,
+)
+from chit.analysis.commands import commands
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+# With any of these, quotes no longer pair up in the simple way.
+_BEYOND_WORDS = re.compile(r"#|<<|`|\$[({']")
+
+RULE = Rule(
+    "invalid-command",
+    "error",
+    "The command cannot be started, whatever the tree holds, so a loop would be paid for to its "
+    "limit.",
+    failing=checked("pytest -k 'not slow"),
+    passing=checked("pytest -k 'not slow'"),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, command in commands(subject.program):
+        line = command.shell_line
+        if any("\0" in word for word in command.argv):
+            yield Finding(place, "a command cannot hold a NUL character", "remove the `\\u0000`")
+        elif not command.argv[0].strip():
+            yield Finding(place, "the program's name is blank", "name the program to run")
+        elif line and not _BEYOND_WORDS.search(line) and _leaves_quote_open(line):
+            yield Finding(place, "a quote in this command is never closed", "close it")
+
+
+def _leaves_quote_open(line: str) -> bool:
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*+\"""", "", line, flags=re.DOTALL)
+    return "'" in unquoted or '"' in unquoted

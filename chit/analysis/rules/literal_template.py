@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import checked
+from chit.analysis.commands import commands
+from chit.analysis.lookalikes import REFERENCE
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "literal-template",
+    "warning",
+    "Instructions and commands are not templates: a reference in one is passed on as it is "
+    "spelt. That is why a model's text can never reach a shell.",
+    failing=checked("pytest {{ inputs.file }}"),
+    passing=checked("pytest tests"),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for name, participant in subject.program.participants.items():
+        if found := REFERENCE.search(participant.instructions):
+            yield Finding(
+                ("participants", name, "instructions"),
+                f"`{found[0]}` is not filled in: instructions are not templates",
+                "move it to the `prompt` of the steps that call this agent",
+                within=found.span(),
+            )
+    for place, command in commands(subject.program):
+        if found := REFERENCE.search(str(command)):
+            yield Finding(
+                place,
+                f"`{found[0]}` is not filled in: commands are not templates",
+                "write the value out, or have the command read it from a file",
+                within=found.span() if command.shell_line else None,
+            )

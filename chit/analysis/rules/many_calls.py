@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from chit.analysis.bounds import CEILING, bounds
+from chit.analysis.cases import Json, agent, asked, until
+from chit.analysis.needs import budgets
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.summary import children
+from chit.diagnostics import Rule
+from chit.ir.program import Call
+
+_MANY = 1000
+
+
+def _case(**keys: object) -> Json:
+    repeat = until({"step": "review", "equals": "DONE"}, times=5000)
+    return asked(agent(), repeat=repeat, **keys)
+
+
+RULE = Rule(
+    "many-calls",
+    "warning",
+    f"Loops and nested routines multiply. This routine can make more than {_MANY:,} calls, and "
+    "has no budget to stop it.",
+    failing=_case(),
+    passing=_case(limits={"maxCostUsd": 20}),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    program = subject.program
+    calls = bounds(program).calls
+    multiplied = calls > sum(1 for _ in subject.steps(Call))
+    if calls <= _MANY or not multiplied or any(budgets(program)):
+        return
+    if all(bounds(child).calls <= _MANY for child in children(program)):  # Else it is said there.
+        looping = program.loop and program.loop.max_iterations > 1
+        yield Finding(
+            ("loop", "max_iterations") if looping else (),
+            f"`{program.id}` can make {calls:,} calls{' or more' * (calls == CEILING)} in one run",
+            "set `maxCostUsd` or `maxTokens` under `limits`, or lower `maxIterations`",
+            on_key=not looping,
+        )

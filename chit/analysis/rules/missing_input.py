@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from chit.analysis.cases import greeted
+from chit.analysis.needs import required_inputs
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Related, Rule
+from chit.ir.program import Routine
+
+RULE = Rule(
+    "missing-input",
+    "error",
+    "A nested routine requires an input that the step does not pass. Inputs are not inherited, "
+    "even under the same name.",
+    failing=greeted({}),
+    passing=greeted({"name": "Ada"}),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for step in subject.steps(Routine):
+        child = step.program
+        unexpected = step.inputs.keys() - child.inputs.keys()
+        for name in required_inputs(child):
+            if name in step.inputs or get_close_matches(
+                name, unexpected
+            ):  # Misspelt, and reported.
+                continue
+            value = f"{{{{ inputs.{name} }}}}" if name in subject.program.inputs else "..."
+            yield Finding(
+                ("steps", step.id, "program"),
+                f"`{child.id}` requires input `{name}`",
+                f'add `"{name}": "{value}"` to the step\'s `inputs`',
+                (Related(subject.origins[child].locate(("inputs", name)), "declared here"),),
+            )

@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import WRITER, call, project, until
+from chit.analysis.graph import graph
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.loop import ChecksPass
+from chit.ir.program import Check
+
+_FIX = call("fix", "Fix the tests.", by="coder")
+
+RULE = Rule(
+    "no-checks",
+    "error",
+    "`checks-pass` reads the routine's own check steps. With none it would hold at once, and the "
+    "run would report a success that nothing tested.",
+    failing=project(_FIX, agents=WRITER, repeat=until("checks-pass")),
+    passing=project(
+        _FIX, {"id": "test", "check": "make test"}, agents=WRITER, repeat=until("checks-pass")
+    ),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    loop = subject.program.loop
+    if loop and loop.declared and subject.whole and not any(subject.steps(Check)):
+        help = 'add one, such as `{"id": "test", "check": "make test"}`'
+        if any(node.effects.checks for node in graph(subject.program).values()):
+            help += "; the checks of a nested routine count only for that routine"
+        for place, _ in subject.conditions(ChecksPass):
+            yield Finding(place, "`checks-pass` has no check step to wait for", help)

@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import checked
+from chit.analysis.patterns import leaves_repository
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "path-outside-repository",
+    "error",
+    "A change policy is matched against paths from the repository's root. One that starts at `/` "
+    "or goes through `..` matches nothing, so it would allow nothing, or protect nothing.",
+    failing=checked("make", changePolicy={"deniedChangedPaths": ["/secrets"]}),
+    passing=checked("make", changePolicy={"deniedChangedPaths": ["secrets"]}),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, pattern in subject.patterns():
+        if leaves_repository(pattern):
+            help = "write it from the repository's root, with no leading `/` and no `..`"
+            yield Finding(place, f"`{pattern}` is not a path inside the repository", help)

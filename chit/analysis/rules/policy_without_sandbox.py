@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import agent, asked
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+_POLICY = {"changePolicy": {"allowedChangedPaths": ["docs"]}}
+
+RULE = Rule(
+    "policy-without-sandbox",
+    "error",
+    "A change policy judges the patch of a sandboxed run. This routine has no check and no agent "
+    "that may write, so it makes no patch, and the policy would never be applied.",
+    failing=asked(agent("read-only"), **_POLICY),
+    passing=asked(agent("read-write"), **_POLICY),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    if subject.program.change_policy and subject.surely_unsandboxed:
+        yield Finding(
+            ("change_policy",),
+            "`changePolicy` has no change to judge: nothing here can write",
+            "make an agent `read-write`, or remove the policy",
+            on_key=True,
+        )

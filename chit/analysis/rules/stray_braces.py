@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import project, say
+from chit.analysis.lookalikes import stray
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "stray-braces",
+    "warning",
+    "Braces that do not pair up as `{{` and `}}` are plain text. Around the name of an input or "
+    "a step, that is seldom meant.",
+    failing=project(say("greet", "Hello, {inputs.name}"), input="name"),
+    passing=project(say("greet", "Hello, {{ inputs.name }}"), input="name"),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, text, reference in stray(subject.program):
+        message = f"`{text}` is plain text, not a reference"
+        yield Finding(place, message, f"write `{{{{ {reference} }}}}`")

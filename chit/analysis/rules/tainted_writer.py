@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import READER, WRITER, call, project
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.taint import SLUG
+from chit.diagnostics import Related, Rule
+
+_ISSUE = {"issue": {"type": "string", "untrusted": True}}
+_PLAN = call("plan", "Plan a fix for {{ inputs.issue }}")
+_GATE = {"id": "approve", "ask": "Build this? {{ steps.plan.output }}", "gate": True}
+_BUILD = call("build", "{{ steps.plan.output }}", by="coder")
+
+RULE = Rule(
+    SLUG,
+    "error",
+    "Text from an `untrusted` input reaches the prompt of an agent that can write, so whoever "
+    "wrote that text can steer the change. Taint flows through free text, sessions, nested "
+    "routines and loop iterations. Booleans, numbers and enums carry none, nor does a value after "
+    "a gate that showed it. Only declared flow is followed: what an agent reads from the tree is "
+    "not. `allow` on the writer's step, or at the top, accepts the risk.",
+    failing=project(_PLAN, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
+    passing=project(_PLAN, _GATE, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for leak in subject.taint.flow(subject.program).leaks.values():
+        yield Finding(
+            leak.place,
+            f"untrusted text reaches `{leak.writer}`, which can write: {leak.trail}",
+            'show it to a person first in an `ask` step with `"gate": true`, or pass on only '
+            f'booleans, numbers and enums; `"allow": ["{SLUG}"]` accepts the risk',
+            tuple(
+                Related(subject.origins[hop.program].locate(hop.place), f"`{hop.name}` {hop.what}")
+                for hop in leak.trail.hops
+                if (hop.program, hop.place) != (subject.program, leak.place)
+            ),
+        )

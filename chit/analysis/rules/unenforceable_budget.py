@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import agent, bound
+from chit.analysis.needs import budgets
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.capabilities import ADAPTERS
+
+RULE = Rule(
+    "unenforceable-budget",
+    "error",
+    "A budget counts what the agents report, and none of these reports it, so it would never stop "
+    "the run. Only `claude` reports cost; all but `command` report tokens.",
+    failing=bound("codex", agent(), limits={"maxCostUsd": 5}),
+    passing=bound("codex", agent(), limits={"maxTokens": 500_000}),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for place, key, counted, uncounted in budgets(subject.program):
+        if uncounted and not counted and subject.whole:
+            tokens = any(ADAPTERS[adapter].reports_tokens for adapter in uncounted)
+            yield Finding(
+                place,
+                f"`{key}` can never stop this run: it does not count {' or '.join(uncounted)}",
+                f"use `{'maxTokens' if tokens else 'runTimeoutMinutes'}` instead",
+            )

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import LOCAL_MODEL, agent, bound
+from chit.analysis.needs import called
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "unenforced-permission",
+    "warning",
+    "chit cannot confine a `command` agent, which runs with your rights whatever its permission "
+    "says. `chit run` refuses it without `--allow-unenforced-permissions`.",
+    failing=bound(LOCAL_MODEL, agent()),
+    passing=bound("claude", agent()),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for name, participant, traits in called(subject.program):
+        if not traits.enforces_permissions:
+            yield Finding(
+                ("participants", name, "permission"),
+                f"the `{participant.binding.adapter}` adapter cannot hold `{name}` to its "
+                f"permission, {participant.permission}",
+                "use another adapter, or run with `--allow-unenforced-permissions`",
+            )

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import project, say
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.taint import SLUG
+from chit.diagnostics import Rule
+
+_ASK, _GO = {"id": "pause", "ask": "Press Enter."}, say("go", "Going on.")
+
+RULE = Rule(
+    "unknown-allow",
+    "warning",
+    f"`allow` takes the slugs of warnings, and `{SLUG}`. No other error can be silenced.",
+    failing=project(_ASK | {"allow": ["ignored-anwser"]}, _GO),
+    passing=project(_ASK | {"allow": ["ignored-answer"]}, _GO),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    from chit.analysis.rules import ALLOWABLE, RULES  # The list of rules holds this one.
+
+    for place, _, slug in subject.allows():
+        if slug in RULES and slug not in ALLOWABLE:
+            message = f"`{slug}` is an error, which `allow` cannot silence"
+            yield Finding(place, message, "remove it from the list")
+        elif slug not in ALLOWABLE:
+            help = subject.suggest(slug, ALLOWABLE, "rules")
+            if "taint" in slug:
+                help = f"did you mean `{SLUG}`?"
+            yield Finding(place, f"`{slug}` is not a rule that `allow` can silence", help)

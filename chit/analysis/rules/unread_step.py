@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from chit.analysis.bounds import bounds
+from chit.analysis.cases import READER, call, project
+from chit.analysis.graph import graph
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.program import Call, Format, Program, Routine, Step
+from chit.ir.template import StepRef
+
+_FIRST = call("notes", "List the risks.")
+
+RULE = Rule(
+    "unread-step",
+    "warning",
+    "A step is paid for, and its reply goes nowhere: no later prompt, no `until` and not the "
+    "output. Calls that may write, or that keep a session, have an effect of their own.",
+    failing=project(_FIRST, call("plan", "Make a plan."), agents=READER),
+    passing=project(_FIRST, call("plan", "Plan for {{ steps.notes.output }}"), agents=READER),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    program, nodes = subject.program, graph(subject.program)
+    roots = [condition.step for _, condition in subject.step_conditions()]
+    roots += [program.output] if program.output is not None else []
+    named = {*roots, *(reference.step for _, reference in subject.references(StepRef))}
+    if not subject.whole or named - nodes.keys():  # A misspelt id may be this one.
+        return
+    read = {*roots, *(r.step for r in subject.attempted if isinstance(r, StepRef))}
+    # Formatting passes a reply on only if something reads the result.
+    readers = [s.id for s in program.steps if not isinstance(s, Format) or s.id in read]
+    for reader in readers:
+        for id in nodes[reader].data + nodes[reader].previous:
+            if id != reader and id not in read:
+                read.add(id)
+                readers += [id] if isinstance(program.step(id), Format) else []
+    for step in program.steps:
+        effects = nodes[step.id].effects
+        has_effect = effects.exclusive or effects.checks or effects.sessions
+        if step.id not in read and not has_effect and _is_paid(program, step):
+            yield Finding(
+                ("steps", step.id, "id"),
+                f"`{step.id}` is paid for, and nothing reads it",
+                f"put `{{{{ steps.{step.id}.output }}}}` in a later step, or remove it",
+            )
+
+
+def _is_paid(program: Program, step: Step) -> bool:
+    if isinstance(step, Routine):  # A loop that does not converge stops its caller, which is a use.
+        return step.program.loop is None and bounds(step.program).calls > 0
+    return isinstance(step, Call) and step.participant in program.participants

@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import Json, manifest
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+from chit.ir.capabilities import ADAPTERS
+from chit.ir.loop import Proceeds
+from chit.ir.program import Call, Format
+
+
+def _case(request: str) -> Json:
+    coder = {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}
+    return manifest(
+        inputs={"task": {"type": "string"}, "prior_review": {"type": "string"}},
+        participants={"coder": coder | {"permissions": {"filesystem": "write"}}, "critic": coder},
+        steps={
+            "build": {"call": "coder", "prompt": "{{ inputs.task }} {{ inputs.prior_review }}"},
+            "review": {"call": "critic", "prompt": request},
+        },
+        policy={"kind": "loop", "implementStep": "build", "reviewStep": "review"},
+    )
+
+
+RULE = Rule(
+    "unrequested-verdict",
+    "warning",
+    "A manifest's loop reads the `verdict` in the last fenced `json` block of the review, and "
+    "takes a review without one as `block`. chit adds nothing to the prompt, so ask for it.",
+    failing=_case("Review the change."),
+    passing=_case('Review it. End with a fenced json block: {"verdict": "proceed" or "revise"}.'),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    program = subject.program
+    for _, condition in subject.conditions(Proceeds):
+        step = program.step(condition.step) if condition.step in program.position else None
+        if not subject.whole or not isinstance(step, Call):
+            continue
+        if not (reviewer := program.participants.get(step.participant)):
+            continue
+        texts = [reviewer.instructions, step.prompt, step.schema]
+        texts += (other.text for other in subject.steps(Format))
+        texts += (declared.default for declared in program.inputs.values())
+        if reviewer.binding.adapter in ADAPTERS and "verdict" not in str(texts).lower():
+            yield Finding(
+                ("steps", step.id, "prompt"),
+                f"nothing asks `{step.id}` for a verdict, so the loop would stop as blocked",
+                'ask it to end with a fenced `json` block whose `"verdict"` is `"proceed"`, '
+                '`"revise"` or `"block"`',
+            )

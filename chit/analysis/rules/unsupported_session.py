@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import LOCAL_MODEL, agent, bound
+from chit.analysis.needs import called
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+_QUIET = {"allow": ["unenforced-permission"]}
+
+RULE = Rule(
+    "unsupported-session",
+    "error",
+    "An agent is to keep a session, and its adapter cannot resume one. Each call would start "
+    "with no memory of the last.",
+    failing=bound(LOCAL_MODEL, agent(session="per_scope"), **_QUIET),
+    passing=bound(LOCAL_MODEL, agent(), **_QUIET),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for name, participant, traits in called(subject.program):
+        if participant.session and not traits.resumes_sessions:
+            yield Finding(
+                ("participants", name, "session"),
+                f"the `{participant.binding.adapter}` adapter cannot keep a session for `{name}`",
+                "make it `stateless` and say it all in each prompt, or use another adapter",
+            )

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import project, say
+from chit.analysis.graph import graph
+from chit.analysis.subject import Finding, Subject
+from chit.analysis.taint import SLUG
+from chit.diagnostics import Rule
+
+RULE = Rule(
+    "unused-allow",
+    "warning",
+    "This `allow` silences nothing today, and would hide the fault if it came back.",
+    failing=project(say("greet", "Hello"), allow=["unused-input"]),
+    passing=project(say("greet", "Hello")),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    from chit.analysis.rules import ALLOWABLE  # The list of rules holds this one.
+
+    nodes = graph(subject.program)
+    for place, step, slug in subject.allows():
+        if slug not in ALLOWABLE or slug == RULE.slug or not subject.whole or subject.faulty:
+            continue
+        if slug == SLUG:  # A caller may be the one to bring the taint, so any writer is a use.
+            used = any(nodes[id].effects.writes for id in ([step] if step else nodes))
+            help = "put it on the step that writes, or remove it"
+        else:
+            used = (step, slug) in subject.silenced
+            help = "remove it" + (", or move it to the step that is warned about" if step else "")
+        if not used:
+            yield Finding(place, f"there is no `{slug}` here to silence", help)

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import agent, asked
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+_SANDBOX = {"sandbox": {"setup": ["npm ci"]}}
+
+RULE = Rule(
+    "unused-sandbox",
+    "warning",
+    "Only a routine with a check, or an agent that may write, gets a sandbox. This one runs in "
+    "your folder, and its `sandbox` settings are not used.",
+    failing=asked(agent("read-only"), **_SANDBOX),
+    passing=asked(agent("read-write"), **_SANDBOX),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    sandbox = subject.program.sandbox
+    if (sandbox.setup or sandbox.copy) and subject.surely_unsandboxed:
+        message = "`sandbox` is not used: nothing here can write"
+        yield Finding(("sandbox",), message, "remove it, or add a check step", on_key=True)

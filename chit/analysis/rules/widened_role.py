@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from chit.analysis.cases import Json, asked
+from chit.analysis.needs import PERMISSIONS
+from chit.analysis.subject import Finding, Subject
+from chit.diagnostics import Rule
+
+
+def _case(**keys: str) -> Json:
+    files = asked({"role": "reviewer"} | keys)
+    role = {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}
+    files["chit.config.json"]["roles"] = {"reviewer": role}
+    return files
+
+
+RULE = Rule(
+    "widened-role",
+    "warning",
+    "An agent takes a role and gives itself more permission than the role has. A reader who "
+    "knows the role would not expect it to write.",
+    failing=_case(filesystem="read-write"),
+    passing=_case(),
+)
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for name, given in subject.origin.role_permissions.items():
+        taken = subject.program.participants[name].permission
+        if PERMISSIONS.index(taken) > PERMISSIONS.index(given):
+            yield Finding(
+                ("participants", name, "permission"),
+                f"`{name}` is {taken}, and its role is only {given}",
+                "keep the role's permission, or define a role that has this one",
+            )

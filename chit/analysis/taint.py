@@ -1,0 +1,233 @@
+"""Where text from an untrusted input can go.
+
+Only declared flow is followed: templates, sessions, nested routines and the loop's feedback. A
+nested Program is followed once for each way into it, however often it is called.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from chit.analysis.gates import shown
+from chit.analysis.graph import graph
+from chit.analysis.summary import children, summary
+from chit.analysis.values import carries_text, values
+from chit.ir.loop import Proceeds
+from chit.ir.places import Place
+from chit.ir.program import Call, Format, Program, Routine, Step, templates
+from chit.ir.template import InputRef, StepRef, references
+
+SLUG = "tainted-writer"
+_ENDS = 5
+
+Holder = tuple[Literal["input", "step", "session"], str]
+"""Something that can hold text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    program: Program
+    place: Place
+    name: str
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """A path. A long one keeps only its two ends."""
+
+    hops: tuple[Hop, ...] = ()
+    left_out: int = 0
+
+    def then(self, *hops: Hop, left_out: int = 0) -> Trail:
+        hops = self.hops + hops
+        extra = max(0, len(hops) - 2 * _ENDS)
+        return Trail(hops[:_ENDS] + hops[_ENDS + extra :], self.left_out + left_out + extra)
+
+    def join(self, rest: Trail) -> Trail:
+        return self.then(*rest.hops, left_out=rest.left_out)
+
+    def __str__(self) -> str:
+        names = [hop.name for hop in self.hops]
+        if self.left_out:
+            names.insert(_ENDS, f"({self.left_out:,} more)")
+        return " -> ".join(names)
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    """Untrusted text in the prompt of a writer that has no `allow` for it."""
+
+    place: Place
+    """Where it reaches the writer, or the routine step that holds the writer."""
+    writer: str
+    trail: Trail
+
+
+@dataclass
+class Flow:
+    """All that some starting points reach within one Program."""
+
+    reached: dict[Holder, Trail] = field(default_factory=dict)
+    edges: set[tuple[Holder, str]] = field(default_factory=set)
+    """Each step that is handed the text, with what it had it from."""
+    entered: set[tuple[Program, Holder]] = field(default_factory=set)
+    leaks: dict[str, Leak] = field(default_factory=dict)
+    """The first for each step."""
+    output: Trail | None = None
+
+
+@summary
+def has_untrusted(program: Program) -> bool:
+    own = any(declared.untrusted for declared in program.inputs.values())
+    return own or any(map(has_untrusted, children(program)))
+
+
+class Taint:
+    """Follows untrusted text through Programs, and remembers what it has followed."""
+
+    def __init__(self) -> None:
+        self._own: dict[Program, Flow] = {}
+        self._ports: dict[Program, dict[Holder, Flow]] = {}
+
+    def flow(self, program: Program) -> Flow:
+        """What the untrusted inputs of a Program, and of those it nests, reach in it."""
+        if not has_untrusted(program):
+            return Flow()
+        if program not in self._own:
+            for member in program.family:
+                for child in children(member):
+                    if child not in self._ports:
+                        walk = _Walk(child, self._own, self._ports)
+                        self._ports[child] = {
+                            port: walk.spread([(port, Trail())]) for port in walk.ports()
+                        }
+                if member not in self._own:
+                    walk = _Walk(member, self._own, self._ports)
+                    self._own[member] = walk.spread(walk.sources())
+        return self._own[program]
+
+    def edges(self, program: Program) -> dict[Program, set[tuple[Holder, str]]]:
+        """The tainted edges of a whole family, whoever calls each member."""
+        self.flow(program)
+        edges: dict[Program, set[tuple[Holder, str]]] = defaultdict(set)
+        queue = [(member, self.flow(member)) for member in program.family]
+        seen: set[tuple[Program, Holder]] = set()
+        for member, flow in queue:
+            edges[member] |= flow.edges
+            queue += ((child, self._ports[child][port]) for child, port in flow.entered - seen)
+            seen |= flow.entered
+        return edges
+
+
+class _Walk:
+    def __init__(
+        self, program: Program, own: dict[Program, Flow], ports: dict[Program, dict[Holder, Flow]]
+    ) -> None:
+        self.program, self.own, self.nested = program, own, ports
+        self.readers: dict[Holder, list[tuple[Step, Place]]] = defaultdict(list)
+        for position, step in enumerate(program.steps):
+            for key, template in templates(step):
+                for index, reference in references(template):
+                    if holder := self._read(reference, position):
+                        self.readers[holder].append((step, ("steps", step.id, *key, index)))
+            # A session outlives the run, so even its earlier calls remember the later ones.
+            for session in sorted(graph(program)[step.id].effects.sessions):
+                self.readers["session", session].append((step, ("steps", step.id, "id")))
+
+    def _read(self, reference: object, position: int) -> Holder | None:
+        """What a reference takes text from, unless its type or a gate has cleared it."""
+        if not isinstance(reference, InputRef | StepRef):
+            return None
+        if shown(self.program).before(reference, position):
+            return None
+        if isinstance(reference, InputRef):
+            return "input", reference.name
+        value = values(self.program).get(reference.step)
+        return ("step", reference.step) if carries_text(value, reference.path) else None
+
+    def ports(self) -> list[Holder]:
+        """The ways in that a caller can taint. An untrusted input is tainted already."""
+        inputs = self.program.inputs
+        trusted: list[Holder] = [("input", name) for name in inputs if not inputs[name].untrusted]
+        return trusted + [holder for holder in self.readers if holder[0] == "session"]
+
+    def sources(self) -> Iterable[tuple[Holder, Trail]]:
+        for name, declared in self.program.inputs.items():
+            if declared.untrusted:
+                hop = Hop(self.program, ("inputs", name), f"inputs.{name}", "is untrusted")
+                yield ("input", name), Trail((hop,))
+        for step in self.program.steps:
+            if isinstance(step, Routine):
+                inner = self.own[step.program]
+                yield from ((h, t) for h, t in inner.reached.items() if h[0] == "session")
+                if inner.output:
+                    hop = Hop(self.program, ("steps", step.id, "id"), step.id, "returns it")
+                    yield ("step", step.id), inner.output.then(hop)
+
+    def spread(self, starts: Iterable[tuple[Holder, Trail]]) -> Flow:
+        flow = Flow()
+        queue = deque(starts)
+        while queue:
+            holder, trail = queue.popleft()
+            if holder in flow.reached:
+                continue
+            flow.reached[holder] = trail
+            for step, place in self.readers.get(holder, ()):
+                flow.edges.add((holder, step.id))
+                queue += self._hand(flow, holder, trail, step, place)
+            queue += self._feed_back(holder, trail)
+        program = self.program
+        if program.output is not None and not program.sandboxed:
+            result = self._read(StepRef(program.output), len(program.steps))
+            flow.output = flow.reached.get(result) if result else None
+        return flow
+
+    def _hand(
+        self, flow: Flow, holder: Holder, trail: Trail, step: Step, place: Place
+    ) -> Iterable[tuple[Holder, Trail]]:
+        """Give the text to a step, and yield what then holds it."""
+        allowed = SLUG in self.program.allow + step.allow
+
+        def hop(what: str) -> Trail:
+            return trail.then(Hop(self.program, place, step.id, what))
+
+        match step:
+            case Format():
+                yield ("step", step.id), hop("inserts it")
+            case Call() if participant := self.program.participants.get(step.participant):
+                if participant.writes and not allowed:
+                    # What lies beyond would only repeat this fault.
+                    flow.leaks.setdefault(step.id, Leak(place, step.participant, hop("can write")))
+                    return
+                remembered = holder[0] == "session"
+                passed = hop("remembers it from its session" if remembered else "can repeat it")
+                yield ("step", step.id), passed
+                if participant.session:
+                    yield ("session", participant.session), passed
+            case Routine(program=child):
+                port: Holder = holder if holder[0] == "session" else ("input", str(place[3]))
+                if not (inner := self.nested[child].get(port)):
+                    return
+                flow.entered.add((child, port))
+                passed = hop(f"hands it to `{child.id}`")
+                if inner.leaks and not allowed:
+                    leak = next(iter(inner.leaks.values()))
+                    flow.leaks.setdefault(
+                        step.id, Leak(place, leak.writer, passed.join(leak.trail))
+                    )
+                for kept, rest in inner.reached.items():
+                    if kept[0] == "session":
+                        yield kept, passed.join(rest)
+                if inner.output:
+                    yield ("step", step.id), passed.join(inner.output)
+
+    def _feed_back(self, holder: Holder, trail: Trail) -> Iterable[tuple[Holder, Trail]]:
+        loop = self.program.loop
+        if loop and loop.feedback and holder[0] == "step" and Proceeds(holder[1]) in loop.until:
+            name = loop.feedback
+            hop = Hop(self.program, ("inputs", name), f"inputs.{name}", "is given that review")
+            yield ("input", name), trail.then(hop)

@@ -1,0 +1,80 @@
+"""What each step's output is, through nested routines, and what a path into it finds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from chit.analysis.satisfiability import contradiction
+from chit.analysis.schemas import document
+from chit.analysis.summary import summary
+from chit.analysis.types import JsonType, json_type
+from chit.ir.program import Ask, Call, Check, Format, Program, Routine, Step
+from chit.ir.template import FieldPath, Template
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Output that is not JSON."""
+
+    source: str
+    """What it is, in words that follow "is"."""
+    opening: str = ""
+    """How it starts, unless it is empty."""
+    template: Template | None = None
+
+
+NOTHING = Text("always empty, since its routine has no output", template=())
+
+Value = Text | JsonType | None
+"""None where a fault, reported elsewhere, leaves it unknown."""
+
+_NOUNS = {
+    "array": "a list",
+    "boolean": "a boolean",
+    "integer": "an integer",
+    "null": "null",
+    "number": "a number",
+    "object": "an object",
+    "string": "a string",
+}
+
+
+@summary
+def values(program: Program) -> Mapping[str, Value]:
+    return {step.id: _value(step) for step in program.steps}
+
+
+def _value(step: Step) -> Value:
+    match step:
+        case Call() if step.schema is not None:
+            read = document(step.schema)
+            return json_type(read) if read.sound and not contradiction(read) else None
+        case Call():
+            return Text("a reply with no schema")
+        case Format():
+            return Text("formatted text", template=step.text)
+        case Check():
+            return Text("a report of failed commands", opening="$ ")
+        case Ask():
+            return Text("a person's answer")
+        case Routine(program=child) if child.sandboxed:
+            return Text("the diff of a sandboxed routine", opening="diff ")
+        case Routine(program=child):
+            return NOTHING if child.output is None else values(child).get(child.output)
+    return None
+
+
+def describe(kinds: frozenset[str]) -> str:
+    shown = kinds - {"integer"} if "number" in kinds else kinds
+    return " or ".join(_NOUNS[kind] for kind in sorted(shown)) or "nothing"
+
+
+def type_at(value: JsonType, path: FieldPath) -> JsonType:
+    for key in path:
+        value = value.at(key)
+    return value
+
+
+def carries_text(value: Value, path: FieldPath) -> bool:
+    if isinstance(value, JsonType):
+        return type_at(value, path).holds_text
+    return value is not None and not path

@@ -1,0 +1,193 @@
+"""Which changes to a Program let more happen, or let less stand in the way."""
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from chit.analysis.graph import graph
+from chit.analysis.needs import PERMISSIONS
+from chit.analysis.patterns import Patterns
+from chit.analysis.summary import children, summary
+from chit.ir.capabilities import ADAPTERS
+from chit.ir.loop import ChecksPass, Condition, Loop
+from chit.ir.participants import Participant
+from chit.ir.places import Place
+from chit.ir.program import Ask, Call, Check, Command, Program, Routine, Step
+
+ABSENT: Any = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    place: Place
+    old: Any
+    new: Any
+    """`ABSENT` for a key that was added or removed."""
+
+
+def widening(before: Program, after: Program, change: Change) -> str | None:
+    """How a change widens what may happen, or None if it does not."""
+    old, new = change.old, change.new
+    match change.place:
+        case ("steps",):
+            return _reordered(before, after, old, new)
+        case ("allow",) | ("steps", _, "allow") if set(new) - set(old):
+            return "a rule is silenced"
+        case ("steps", str(id)):
+            return _replaced(before, after, id)
+        case ("steps", str(id), str(name), *_):
+            return _edited(before, after, id, name, change)
+        case ("inputs", _, "untrusted") if old:
+            return "an input is no longer marked as untrusted"
+        case ("participants", _) if new is not ABSENT and (new.writes or not _enforced(new)):
+            return "a new agent may write"
+        case ("participants", str(name), *_, str(key)):
+            return _empowered(before.participants[name], after.participants[name], key)
+        case ("limits", _) | ("loop", "max_iterations" | "stall_limit") if _higher(old, new):
+            return "a limit is higher"
+        case ("loop",) | ("loop", "until"):
+            return _loosened(before, after.loop)
+        case ("change_policy", "allowed") if old and (not new or _uncovered(new, old)):
+            return "more paths may change"
+        case ("change_policy", "denied") if _uncovered(old, new):
+            return "more paths may change"
+        case ("sandbox", "setup") if _argvs(new) - _argvs(old):
+            return "another command prepares the sandbox"
+        case ("sandbox", "setup") if _slower(old, new):
+            return "a limit is higher"
+        case ("sandbox", "copy") if set(new) - set(old):
+            return "more ignored files reach the sandbox"
+    return None
+
+
+def _higher(old: float | None, new: float | None) -> bool:
+    return (math.inf if new is None else new) > (math.inf if old is None else old)
+
+
+def _uncovered(patterns: tuple[str, ...], by: tuple[str, ...]) -> bool:
+    others = Patterns(by)
+    return any(others.covering(pattern) is None for pattern in patterns)
+
+
+def _argvs(commands: tuple[Command, ...]) -> set[tuple[str, ...]]:
+    return {command.argv for command in commands}
+
+
+def _slower(old: tuple[Command, ...], new: tuple[Command, ...]) -> bool:
+    timeouts = {command.argv: command.timeout for command in old}
+    return any(_higher(timeouts.get(command.argv), command.timeout) for command in new)
+
+
+def _enforced(participant: Participant) -> bool:
+    traits = ADAPTERS.get(participant.binding.adapter)
+    return traits is None or traits.enforces_permissions
+
+
+def _empowered(old: Participant, new: Participant, key: str) -> str | None:
+    was, now = old.binding, new.binding
+    match key:
+        case "permission" if PERMISSIONS.index(new.permission) > PERMISSIONS.index(old.permission):
+            return "an agent has more permission"
+        case "shell" if new.shell:
+            return "an agent may run commands"
+        case "adapter" if _enforced(old) and not _enforced(new):
+            return "an agent's permission is no longer enforced"
+        case "command" if was.command and now.command:
+            return "an agent is another program"
+        case "strict_mcp" if not now.strict_mcp:
+            return "an agent may use MCP servers"
+        case "env" if set(now.env) - set(was.env):
+            return "an agent is given more of the environment"
+        case "call_timeout" | "no_progress_timeout" if _higher(
+            getattr(was, key), getattr(now, key)
+        ):
+            return "a limit is higher"
+    return None
+
+
+@summary
+def _guarded(program: Program) -> bool:
+    own = any(_guard(step) for step in program.steps if not isinstance(step, Routine))
+    return own or any(map(_guarded, children(program)))
+
+
+def _guard(step: Step) -> str | None:
+    match step:
+        case Check():
+            return "a check"
+        case Ask(gate=True):
+            return "a gate"
+        case Routine() if _guarded(step.program):
+            return "a routine with a check or a gate"
+    return None
+
+
+def _decides(program: Program, id: str) -> bool:
+    until = program.loop.until if program.loop else ()
+    return any(not isinstance(c, ChecksPass) and c.step == id for c in until)
+
+
+def _replaced(before: Program, after: Program, id: str) -> str | None:
+    """A step was added or removed, or is now of another kind."""
+    if id in before.position:
+        if guard := _guard(before.step(id)):
+            return f"{guard} is gone"
+        if _decides(before, id) and _decides(after, id):
+            return "a step that `until` reads is replaced"
+    if id in after.position and graph(after)[id].effects.writes:
+        return "a new step may write"
+    return None
+
+
+def _edited(before: Program, after: Program, id: str, name: str, change: Change) -> str | None:
+    old, new = before.step(id), after.step(id)
+    match old, new, name:
+        case Check(), Check(), "commands":
+            kept = new.commands[: len(old.commands)]  # One added at the end only adds to the test.
+            if [command.argv for command in kept] != [command.argv for command in old.commands]:
+                return "a check is changed"
+            return "a limit is higher" if _slower(old.commands, kept) else None
+        case Check(), _, "confirms":
+            return "a check is changed"
+        case Ask(gate=True), _, "gate":
+            return "a gate is gone"
+        case Ask(gate=True), Ask(gate=True), "question":
+            return "a gate is changed"
+        case Call(), Call(), "participant":
+            was, now = before.participants.get(change.old), after.participants.get(change.new)
+            if was and now:
+                keys = ("permission", "adapter", *(() if was.shell else ("shell",)))
+                return next(filter(None, (_empowered(was, now, key) for key in keys)), None)
+        case _, _, "text" | "schema" if _decides(before, id) and _decides(after, id):
+            if change.place[-1] not in ("description", "title", "examples", "$comment"):
+                return "what `until` reads is changed"
+    return None
+
+
+def _reordered(
+    before: Program, after: Program, old: tuple[str, ...], new: tuple[str, ...]
+) -> str | None:
+    """Whether a step has got ahead of a gate, or a writer behind a check."""
+    now = {id: index for index, id in enumerate(new)}
+    earliest_after = list(accumulate((now[id] for id in reversed(old)), min))[::-1]
+    last_writer = -1
+    for index, id in enumerate(old):
+        step = before.step(id)
+        if _guard(step) and not isinstance(step, Check) and earliest_after[index] < now[id]:
+            return f"a step no longer waits for `{id}`"
+        if _guard(step) and last_writer > now[id]:
+            return f"`{id}` now comes before a writer that it followed"
+        if graph(after)[id].effects.writes:
+            last_writer = max(last_writer, now[id])
+    return None
+
+
+def _loosened(before: Program, new: Loop | None) -> str | None:
+    old = before.loop
+    had: list[Condition] = list(old.until) if old else []
+    if not any(isinstance(step, Check) for step in before.steps):
+        had = [condition for condition in had if condition != ChecksPass()]  # It held anyway.
+    if set(map(str, had)) - set(map(str, new.until if new else ())):
+        return "`until` is weaker"
+    return "a limit is higher" if not old and new and new.max_iterations > 1 else None
