@@ -1,0 +1,183 @@
+"""From a target to a Program and its diagnostics. `check` and `run` both come this way."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from chit.analysis.analyse import analyse
+from chit.diagnostics import Diagnostic, has_errors, suggest
+from chit.errors import ChitError
+from chit.frontend.config import Config, global_config_path
+from chit.frontend.cycles import walk
+from chit.frontend.files import Files, join
+from chit.frontend.library import Library, file_kind
+from chit.frontend.lowering import Unit
+from chit.frontend.spans import span
+from chit.frontend.wording import quote
+from chit.ir.places import Origin
+from chit.ir.program import Program
+
+
+class CompileError(ChitError):
+    def __init__(self, target: str, diagnostics: tuple[Diagnostic, ...]) -> None:
+        errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
+        message = f"{quote(target)} has {errors:,} error{'' if errors == 1 else 's'}"
+        super().__init__(message, "put that right, then try again; no agent was called")
+        self.diagnostics = diagnostics
+
+
+@dataclass(frozen=True)
+class Compiled:
+    target: str
+    program: Program | None
+    """May be faulty. None if nothing could be lowered."""
+    diagnostics: tuple[Diagnostic, ...]
+    """Of this target and what it uses, in the order of their places."""
+    origins: Mapping[Program, Origin]
+    files: tuple[str, ...]
+    """The config, routine and manifest files under the root that it came from, from the root."""
+    recipe: Mapping[str, object] | None
+
+    def runnable(self) -> Program:
+        if self.program is None or has_errors(self.diagnostics):
+            raise CompileError(self.target, self.diagnostics)
+        return self.program
+
+
+class Compiler:
+    """Sees each file as it was when first read. Make a new one to see changes."""
+
+    def __init__(
+        self,
+        cwd: Path,
+        *,
+        use_global: bool = True,
+        at: str | None = None,
+        surface: str | None = None,
+    ) -> None:
+        """With `at`, the repository's files are read from that commit."""
+        self._files = Files(cwd.resolve(), at)
+        self._use_global = use_global
+        self._at = at
+        self._surface = surface
+        self.root = self._files.root
+        self.config = Config(self._files, use_global)
+        self._library = Library(self.config)
+
+    def targets(self) -> list[str]:
+        """Every routine and recipe id."""
+        return sorted({*self.config.sections["routines"], *self.config.sections["recipes"]})
+
+    def compile(self, target: str) -> Compiled:
+        """A routine id, a recipe id, or the path of a routine or manifest file."""
+        return self._compiled(target, self._unit(target))
+
+    def compile_loop(self, target: str | None) -> Compiled:
+        """A target as `converge` runs it. None is the built-in implement-and-review manifest."""
+        if target is None:
+            return self._compiled("converge", self._library.built_in_loop())
+        compiled = self._compiled(target, self._unit(target, as_loop=True))
+        program = compiled.program
+        loops = program and program.loop and program.loop.declared
+        if not loops and not has_errors(compiled.diagnostics):
+            raise ChitError(
+                f"{quote(target)} is not a loop",
+                f"give it `repeat`, or run it once with `chit run {target}`",
+            )
+        return compiled
+
+    def check(self, targets: Sequence[str] = ()) -> list[Diagnostic]:
+        """The faults of some targets or config files, or else of the config and all it names."""
+        units: list[Unit] = []
+        faults = list(self.config.faults)
+        libraries = [] if targets else [self._library]
+        for target in dict.fromkeys(targets):
+            if path := self._config_path(target):
+                libraries.append(self._library_of(path))
+            else:
+                units.append(self._unit(target))
+        for library in dict.fromkeys(libraries):
+            its_units, its_faults = library.everything()
+            units += its_units
+            faults += library.config.faults + its_faults
+        return self._diagnose(_with_children(units), faults)
+
+    def env_values(self, program: Program) -> dict[str, dict[str, str]]:
+        """The values behind the env names in a Program's family, by the name of their binding."""
+        participants = (p for member in program.family for p in member.participants.values())
+        bindings = {p.binding.name: p.binding for p in participants if p.binding.env}
+        return {name: self._library.registry.env_values(b) for name, b in bindings.items()}
+
+    def _unit(self, target: str, as_loop: bool = False) -> Unit:
+        if entry := self.config.target(target):
+            return self._library.entry(entry)
+        if self._config_path(target):
+            help = f"name one of its routines; {suggest('', self.targets(), 'targets here')}"
+            raise ChitError(f"{quote(target)} is a config file, which cannot be run", help)
+        path = join(self._files.cwd, target)
+        is_path = "/" in target or "." in target
+        if self._files.exists(path) and (is_path or path.is_file()):
+            return self._library.file(path, as_loop)
+        if is_path:
+            nearby = (self._files.name(file) for file in _json_files(path.parent))
+            help = suggest(self._files.name(path), nearby, "JSON files in that folder")
+            raise ChitError(f"there is no file {quote(target)}", help)
+        if not self.config.whole:  # It may well be in the part that could not be read.
+            return Unit()
+        help = suggest(target, self.targets(), "routines and recipes")
+        raise ChitError(
+            f"there is no routine or recipe {quote(target)}",
+            help if self.targets() else "`chit init` writes a first routine",
+        )
+
+    def _config_path(self, target: str) -> Path | None:
+        path = join(self._files.cwd, target)
+        if self.config.target(target) or not self._files.exists(path):
+            return None
+        known = path in self.config.paths or path == global_config_path()
+        return path if known or file_kind(self._files.load(path), path) == "config" else None
+
+    def _library_of(self, path: Path) -> Library:
+        """What a config file can reach, as if chit had been started beside it."""
+        if path in self.config.paths:
+            return self._library
+        if path == global_config_path():
+            return Library(Config(self._files, use_global=True))
+        folder = path.parent.resolve()
+        files = Files(folder, self._at, shown_from=self._files.cwd)
+        return Library(Config(files, self._use_global, nearest=folder / path.name))
+
+    def _compiled(self, target: str, unit: Unit) -> Compiled:
+        units = _with_children([unit])
+        paths = [*self.config.paths, *(path for member in units for path in member.paths)]
+        return Compiled(
+            target=target,
+            program=unit.lowered[0] if unit.lowered else None,
+            diagnostics=tuple(self._diagnose(units, self.config.faults)),
+            origins=_origins(units),
+            files=tuple(sorted({name for path in paths for name in self._files.in_root(path)})),
+            recipe=unit.recipe,
+        )
+
+    def _diagnose(self, units: list[Unit], faults: list[Diagnostic]) -> list[Diagnostic]:
+        origins = _origins(units)
+        if not self.config.whole:
+            origins = {program: replace(o, whole=False) for program, o in origins.items()}
+        found = {*faults, *(fault for unit in units for fault in unit.faults)}
+        found.update(analyse(origins, self._surface))
+        return sorted(found, key=lambda d: (d.location.source.name, span(d.location), d.message))
+
+
+def _with_children(units: Iterable[Unit]) -> list[Unit]:
+    return [unit for unit, _ in walk(units, lambda unit: unit.children, repr)]
+
+
+def _origins(units: list[Unit]) -> dict[Program, Origin]:
+    return dict(unit.lowered for unit in units if unit.lowered)
+
+
+def _json_files(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if path.suffix == ".json"]
+    except OSError:
+        return []

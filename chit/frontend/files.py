@@ -1,0 +1,122 @@
+"""Where source files come from: the disk or, for those of the repository, a commit."""
+
+import os
+import stat
+from pathlib import Path
+
+from chit.diagnostics import Location, Source
+from chit.errors import ChitError
+from chit.frontend import rules
+from chit.frontend.jsontext import Document, parse_json
+from chit.frontend.wording import quote
+from chit.system.git import GitError, find_top_level, git, git_line
+
+MAX_BYTES = 16 * 2**20
+
+
+class _UnreadableError(Exception):
+    pass
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class Files:
+    """Paths are absolute. Each file is read once, so that one compilation sees one version."""
+
+    def __init__(self, cwd: Path, at: str | None = None, shown_from: Path | None = None) -> None:
+        self.cwd = cwd
+        self.root = find_top_level(cwd) or cwd
+        self._shown_from = shown_from or cwd
+        self._commit = None if at is None else self._find_commit(at)
+        self._documents: dict[Path, Document] = {}
+
+    def name(self, path: Path) -> str:
+        """How users are shown a path."""
+        if path.is_relative_to(self.root):
+            return Path(os.path.relpath(path, self._shown_from)).as_posix()
+        return str(path)
+
+    def exists(self, path: Path) -> bool:
+        if self._committed(path):
+            return self._look_up(path)[0] != "missing"
+        return os.path.lexists(path)
+
+    def leaves_root(self, path: Path) -> bool:
+        """Whether a path ends outside the repository, once its links are followed."""
+        if self._committed(path):
+            return self._look_up(path)[0] == "symlink"
+        return not Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def in_root(self, path: Path) -> set[str]:
+        """The repository's names for a file: its own, and that of the file that it links to."""
+        paths = (path, Path(os.path.realpath(path)))
+        return {p.relative_to(self.root).as_posix() for p in paths if p.is_relative_to(self.root)}
+
+    def load(self, path: Path, named_at: Location | None = None) -> Document:
+        """A file as JSON. If it cannot be read, the fault is where it was named."""
+        if path not in self._documents:
+            source = Source(self.name(path))
+            place = named_at or Location(source)
+            try:
+                self._documents[path] = parse_json(source.name, self._read(path))
+            except _UnreadableError as error:
+                message = f"cannot read {quote(source.name)}: {error}"
+                help = "give the path of a JSON file that you may read"
+                return Document(source, faults=(rules.UNREADABLE_FILE.at(place, message, help),))
+            except _TooLargeError:
+                message = f"{quote(source.name)} is larger than {MAX_BYTES >> 20} MB"
+                help = "split it into several routines, and pass long text as an input"
+                return Document(source, faults=(rules.TOO_LARGE.at(place, message, help),))
+        return self._documents[path]
+
+    def _read(self, path: Path) -> bytes:
+        if self._committed(path):
+            kind, blob, size = self._look_up(path)
+            if kind != "blob":
+                raise _UnreadableError("the commit has no such file")
+            if size > MAX_BYTES:
+                raise _TooLargeError
+            return git(self.root, "cat-file", "blob", blob)
+        try:
+            status = path.stat()
+            if stat.S_ISDIR(status.st_mode):
+                raise _UnreadableError("it is a folder")
+            if not stat.S_ISREG(status.st_mode):  # Opening a pipe could wait for ever.
+                raise _UnreadableError("it is not a regular file")
+            if status.st_size > MAX_BYTES:
+                raise _TooLargeError
+            return path.read_bytes()
+        except OSError as error:
+            raise _UnreadableError((error.strerror or str(error)).lower()) from None
+
+    def _committed(self, path: Path) -> bool:
+        return self._commit is not None and path.is_relative_to(self.root)
+
+    def _look_up(self, path: Path) -> tuple[str, str, int]:
+        """A path's kind in the commit, with its object and size if it is a file."""
+        name = os.fsencode(f"{self._commit}:{path.relative_to(self.root).as_posix()}\n")
+        answer = git(self.root, "cat-file", "--batch-check", "--follow-symlinks", stdin=name)
+        match answer.decode(errors="replace").partition("\n")[0].split(" "):
+            case [*_, "missing"] | ["notdir", _]:
+                return "missing", "", 0
+            case [blob, "blob", size]:
+                return "blob", blob, int(size)
+            case words:
+                return words[0], "", 0
+
+    def _find_commit(self, ref: str) -> str:
+        try:
+            return git_line(
+                self.root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"
+            )
+        except GitError:
+            raise ChitError(
+                f"{quote(ref)} is not a commit in {self.root}",
+                "name a branch, tag or commit of this repository; a shallow clone must fetch it",
+            ) from None
+
+
+def join(folder: Path, path: str) -> Path:
+    return Path(os.path.normpath(folder / path))

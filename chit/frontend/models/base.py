@@ -1,0 +1,112 @@
+"""The types that all three kinds of file are made of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic.alias_generators import to_camel
+from pydantic_core import core_schema
+
+SLUG = "[a-z][a-z0-9-]*"
+IDENT = "[A-Za-z_][A-Za-z0-9_]*"
+MAX_STEPS = 50_000
+_LARGEST = 2**53 - 1
+
+
+class Model(BaseModel):
+    """One object of a file. What it nests is a `Piece`, so no fault spoils more than one key."""
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, defer_build=True, alias_generator=to_camel
+    )
+
+    noun: ClassVar[str]
+    """What messages call it."""
+    hints: ClassVar[Mapping[str, str]] = {}
+    """Help for keys that people expect here, most of them from the other format."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Marks a value that lowering validates by itself, and gives the JSON Schema its shape."""
+
+    shape: Any
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(TypeAdapter(self.shape).core_schema)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Words all the ways in which a value can miss its type as one."""
+
+    wording: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return core_schema.custom_error_schema(
+            handler(source), "expected", custom_error_message=self.wording
+        )
+
+
+def names(pattern: str) -> dict[str, Any]:
+    """The JSON Schema for the keys of a map, which lowering checks one by one."""
+    return {"propertyNames": {"pattern": f"^{pattern}$"}}
+
+
+def apart(*keys: str) -> dict[str, Any]:
+    """The JSON Schema for keys that exclude each other."""
+    return {"not": {"required": list(keys)}}
+
+
+Text = Annotated[str, Field(min_length=1)]
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$"), Expected("text with no NUL character")]
+Word = Annotated[str, Field(pattern=r"^[^\x00]+$"), Expected("text, not empty and with no NUL")]
+FilePath = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$"), Expected("a path")]
+Count = Annotated[int, Field(ge=1, le=_LARGEST), Expected("a whole number, 1 or more")]
+Amount = Annotated[float, Field(gt=0, le=_LARGEST), Expected("a number above 0")]
+Session = Literal["stateless", "per_topology", "per_scope"]
+
+SchemaLink = Annotated[
+    str | None, Field(alias="$schema", description="The JSON Schema for editors. chit ignores it.")
+]
+Allow = Annotated[
+    list[Text], Field(default=[], description="Warnings and taint rules to silence here, by slug.")
+]
+Shell = Annotated[bool, Field(description="Let a writer run commands, confined to its sandbox.")]
+Prompt = Annotated[Text, Field(description="The template of what the agent is asked.")]
+FormatText = Annotated[Text, Field(description="A template. Its text is the step's output.")]
+
+
+class Reply(Model):
+    """Asks for the reply as JSON."""
+
+    noun = "`json`"
+
+    shape: Annotated[dict[str, Any] | bool, Expected("a JSON Schema")] = Field(
+        alias="schema", description="The JSON Schema (2020-12) that the reply must meet."
+    )
+
+
+Json = Annotated[object, Piece(Reply), Field(alias="json", description=Reply.__doc__)]
+
+
+class BaseInput(Model):
+    noun = "an input"
+
+    default: Annotated[str | list[Text], Expected("text, or a list of paths")] | None = Field(
+        None, description="The value when none is given: text, or paths for `file[]`."
+    )
+    untrusted: bool = Field(
+        False, description="The value comes from outside, and must not reach a writer's prompt."
+    )
+
+
+class Permissions(Model):
+    """What an agent may do."""
+
+    noun = "`permissions`"
+
+    filesystem: Literal["read_only", "write"] = Field(
+        "read_only", description="Whether it may change files."
+    )

@@ -1,0 +1,260 @@
+"""The faults that are found while reading and lowering, before there is a Program to analyse."""
+
+from collections.abc import Mapping
+
+from chit.analysis.rules.unknown_step import RULE as UNKNOWN_STEP
+from chit.diagnostics import Rule
+
+__all__ = ["RULES", "UNKNOWN_STEP"]
+
+Project = Mapping[str, object]
+
+_GREET = {"id": "greet", "format": "Hello"}
+
+
+def _config(**sections: object) -> Project:
+    return {"chit.config.json": sections}
+
+
+def _routine(*steps: object, **keys: object) -> Project:
+    return _config(routines={"demo": {**keys, "steps": list(steps or [_GREET])}})
+
+
+def _greeting(text: str) -> Project:
+    return _routine({"id": "greet", "format": text}, input="name")
+
+
+def _poem(agent: Mapping[str, str], **sections: object) -> Project:
+    steps = [{"id": "write", "call": "poet", "prompt": "Write a haiku."}]
+    return _config(**sections, routines={"demo": {"agents": {"poet": agent}, "steps": steps}})
+
+
+def _poet(profile: str) -> Mapping[str, str]:
+    return {"profile": profile, "instructions": "Be brief.", "filesystem": "read-only"}
+
+
+def _manifest(agent: str = "claude", draft: str = "{{ inputs.task }}", **keys: object) -> Project:
+    manifest = {
+        "schema": 1,
+        "id": "demo",
+        "description": "Draft an answer, then review it.",
+        "inputs": {"task": {"type": "string"}},
+        "participants": {
+            "writer": {"agent": agent, "instructions": "Be brief.", "session": "stateless"}
+        },
+        "steps": {
+            "draft": {"call": "writer", "prompt": draft},
+            "review": {"call": "writer", "prompt": "Give a verdict: {{ steps.draft.output }}"},
+        },
+        "output": "review",
+    }
+    return {"demo.json": manifest | keys}
+
+
+def _calling(**calls: str | None) -> Project:
+    steps = {id: {"id": "inner", "routine": to} if to else _GREET for id, to in calls.items()}
+    return _config(routines={id: {"steps": [step]} for id, step in steps.items()})
+
+
+_LOOP = {"kind": "loop", "implementStep": "draft", "reviewStep": "review"}
+_ROLES = {"poet": {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}}
+_IN_A_FILE = _config(routines={"demo": {"file": "demo.json"}})
+
+INVALID_JSON = Rule(
+    "invalid-json",
+    "error",
+    "A file must be strict JSON: no comments, trailing commas, NaN or infinite numbers. It may be "
+    "UTF-8 or UTF-16, with or without a byte-order mark, and have any line ends.",
+    failing={"chit.config.json": '{\n  "profiles": {"fast": "claude:haiku",}\n}\n'},
+    passing={"chit.config.json": '{\n  "profiles": {"fast": "claude:haiku"}\n}\n'},
+)
+DUPLICATE_KEY = Rule(
+    "duplicate-key",
+    "error",
+    "An object gives one key twice. Most JSON readers keep the last without a word, so what a "
+    "reviewer reads need not be what runs.",
+    failing={"chit.config.json": '{"profiles": {"fast": "claude", "fast": "codex"}}\n'},
+    passing={"chit.config.json": '{"profiles": {"fast": "claude", "other": "codex"}}\n'},
+)
+TOO_LARGE = Rule(
+    "too-large",
+    "error",
+    "A file may have 16 MB, 100 levels of nesting and, in one routine or manifest, 50,000 steps. "
+    "Routines may run each other 100 deep.",
+    failing={"chit.config.json": '{"profiles": ' + "[" * 100 + "]" * 100 + "}\n"},
+    passing=_config(profiles={}),
+)
+UNREADABLE_FILE = Rule(
+    "unreadable-file",
+    "error",
+    "A file that the config names is missing, is not a regular file, or may not be read. A "
+    "routine's `file` starts at its config's folder; a recipe's `manifestPath` at the "
+    "repository's root.",
+    failing=_IN_A_FILE,
+    passing={**_IN_A_FILE, "demo.json": {"steps": [_GREET]}},
+)
+UNKNOWN_KEY = Rule(
+    "unknown-key",
+    "error",
+    "An object has a key that means nothing there. Ignoring it could drop a limit or a check.",
+    failing=_routine(limits={"runTimeoutMinute": 10}),
+    passing=_routine(limits={"runTimeoutMinutes": 10}),
+)
+MISSING_KEY = Rule(
+    "missing-key",
+    "error",
+    "An object lacks a key that has no default.",
+    failing=_routine({"format": "Hello"}),
+    passing=_routine(),
+)
+INVALID_VALUE = Rule(
+    "invalid-value",
+    "error",
+    "A value has the wrong type, is empty, or is not one of the choices. Nothing is converted: "
+    '`"10"` is not a number, and `null` does not stand for an absent key.',
+    failing=_routine(limits={"runTimeoutMinutes": "10"}),
+    passing=_routine(limits={"runTimeoutMinutes": 10}),
+)
+CONFLICTING_KEYS = Rule(
+    "conflicting-keys",
+    "error",
+    "Two keys of one object exclude each other, or a key is for another adapter.",
+    failing=_routine({"id": "greet", "format": "Hello", "ask": "Who is there?"}),
+    passing=_routine(),
+)
+INVALID_NAME = Rule(
+    "invalid-name",
+    "error",
+    "The ids of routines, recipes, roles and agents are lower-case letters, digits and hyphens. "
+    "Names inside a manifest are letters, digits and underscores. The agents `claude` and `codex` "
+    "cannot be redefined.",
+    failing=_config(routines={"Say hello": {"steps": [_GREET]}}),
+    passing=_config(routines={"say-hello": {"steps": [_GREET]}}),
+)
+DUPLICATE_ID = Rule(
+    "duplicate-id",
+    "error",
+    "Two steps of a routine share an id, or a routine and a recipe of one config do.",
+    failing=_routine(_GREET, _GREET),
+    passing=_routine(_GREET, {"id": "again", "format": "{{ steps.greet.output }}, again"}),
+)
+MALFORMED_PLACEHOLDER = Rule(
+    "malformed-placeholder",
+    "error",
+    "Between `{{` and `}}` stands `inputs.NAME`, `steps.ID.output` with any `.field` and `[n]`, "
+    '`diff` or `iteration`. For the braces themselves, write `{{ "{{" }}`.',
+    failing=_greeting("Hello, {{ input.name }}"),
+    passing=_greeting("Hello, {{ inputs.name }}"),
+)
+UNCLOSED_PLACEHOLDER = Rule(
+    "unclosed-placeholder",
+    "warning",
+    "What starts like a placeholder has no closing `}}`, so it stays as text and no value is put "
+    'in. If that is what you mean, write the braces as `{{ "{{" }}`.',
+    failing=_greeting("Hello, {{ inputs.name }}. Goodbye, {{ inputs.name }."),
+    passing=_greeting("Hello, {{ inputs.name }}. Goodbye, {{ inputs.name }}."),
+)
+UNKNOWN_PROFILE = Rule(
+    "unknown-profile",
+    "error",
+    "A routine's agent names a profile that no config layer has, under `profiles` or `agents`.",
+    failing=_poem(_poet("quick"), profiles={"fast": "claude:haiku"}),
+    passing=_poem(_poet("fast"), profiles={"fast": "claude:haiku"}),
+)
+UNKNOWN_AGENT = Rule(
+    "unknown-agent",
+    "error",
+    "A manifest's participant, or a role, names an agent that no config layer has, under `agents` "
+    "or `profiles`. A role's agent must be in the role's own layer or an earlier one.",
+    failing=_manifest(agent="cluade"),
+    passing=_manifest(),
+)
+UNKNOWN_ROLE = Rule(
+    "unknown-role",
+    "error",
+    "An agent or participant names a role that no config layer has.",
+    failing=_poem({"role": "poets"}, roles=_ROLES),
+    passing=_poem({"role": "poet"}, roles=_ROLES),
+)
+UNKNOWN_ROUTINE = Rule(
+    "unknown-routine",
+    "error",
+    "A routine step names a routine that no config layer has.",
+    failing=_calling(demo="helo", hello=None),
+    passing=_calling(demo="hello", hello=None),
+)
+UNKNOWN_ADAPTER = Rule(
+    "unknown-adapter",
+    "error",
+    "The adapters are `claude`, `codex`, `gemini` and `command`. A profile that is written as an "
+    "object may name another, so long as no step calls it.",
+    failing=_poem(_poet("fast"), profiles={"fast": "cluade:haiku"}),
+    passing=_poem(_poet("fast"), profiles={"fast": "claude:haiku"}),
+)
+ROUTINE_CYCLE = Rule(
+    "routine-cycle",
+    "error",
+    "A routine runs itself, directly or through others, and so could never end.",
+    failing=_calling(ping="pong", pong="ping"),
+    passing=_calling(ping="pong", pong=None),
+)
+STEP_CYCLE = Rule(
+    "step-cycle",
+    "error",
+    "A manifest's step runs after the steps that it refers to, so steps that refer to each other "
+    "can never start.",
+    failing=_manifest(draft="{{ inputs.task }} {{ steps.review.output }}"),
+    passing=_manifest(),
+)
+LOOP_SHAPE = Rule(
+    "loop-shape",
+    "error",
+    "A loop manifest needs one call step that implements and another that reviews. The loop "
+    "passes the text inputs `task` and `prior_review`, so both must be declared and no other may "
+    "be required.",
+    failing=_manifest(policy=_LOOP),
+    passing=_manifest(
+        draft="{{ inputs.task }} {{ inputs.prior_review }}",
+        inputs={"task": {"type": "string"}, "prior_review": {"type": "string"}},
+        policy=_LOOP,
+    ),
+)
+REPO_TRUST = Rule(
+    "repo-trust",
+    "error",
+    "Anyone who can commit can edit a repository's config. So it may not set `env`, `strictMcp` "
+    "or `command`, nor name a file outside the repository, by a link either. Put these in your "
+    "global config.",
+    failing=_config(agents={"local": {"adapter": "codex", "env": {"LOG": "debug"}}}),
+    passing=_config(agents={"local": {"adapter": "codex"}}),
+)
+
+UNKNOWN_ENTRY = {
+    "profile": UNKNOWN_PROFILE,
+    "agent": UNKNOWN_AGENT,
+    "role": UNKNOWN_ROLE,
+    "routine": UNKNOWN_ROUTINE,
+}
+RULES = {
+    rule.slug: rule
+    for rule in (
+        INVALID_JSON,
+        DUPLICATE_KEY,
+        TOO_LARGE,
+        UNREADABLE_FILE,
+        UNKNOWN_KEY,
+        MISSING_KEY,
+        INVALID_VALUE,
+        CONFLICTING_KEYS,
+        INVALID_NAME,
+        DUPLICATE_ID,
+        MALFORMED_PLACEHOLDER,
+        UNCLOSED_PLACEHOLDER,
+        *UNKNOWN_ENTRY.values(),
+        UNKNOWN_ADAPTER,
+        ROUTINE_CYCLE,
+        STEP_CYCLE,
+        LOOP_SHAPE,
+        REPO_TRUST,
+    )
+}

@@ -1,0 +1,50 @@
+"""`chit routines`."""
+
+from pathlib import Path
+from typing import Any
+
+from chit.compiler import Compiler
+from chit.diagnostics import has_errors
+from chit.errors import ChitError
+from chit.render.plain import one_line
+from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, tell
+
+
+def routines(as_json: Json = False, no_global: NoGlobal = False) -> None:
+    """List the routines and recipes that can be run here."""
+    compiler = Compiler(Path.cwd(), use_global=not no_global)
+    if not compiler.config.whole:
+        fault = compiler.config.faults[0]
+        raise ChitError(
+            f"{fault.location.source.name}: {fault.message}", "`chit check` shows the place"
+        )
+    rows = [_row(compiler, id) for id in compiler.targets()]
+    if as_json:
+        show_json(rows)
+        return
+    if not rows:
+        tell("There are no routines here yet. `chit init` writes one.")
+    table = [(one_line(row["id"]), row["kind"], one_line(_about(row))) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for id, kind, about in table:
+        show(f"{id:{widths[0]}}  {kind:{widths[1]}}  {about}".rstrip())
+    if any(row["kind"] == "?" for row in rows):
+        tell("Those marked ? have errors, which `chit check` shows.")
+
+
+def _row(compiler: Compiler, id: str) -> dict[str, Any]:
+    compiled, entry = compiler.compile(id), compiler.config.target(id)
+    assert entry
+    program = compiled.program
+    return {
+        "id": id,
+        "type": "recipe" if compiled.recipe else "routine",
+        "kind": program.kind if program and not has_errors(compiled.diagnostics) else "?",
+        "description": (compiled.recipe or {}).get("description", program and program.description),
+        "layer": entry.layer.name,
+    }
+
+
+def _about(row: dict[str, Any]) -> str:
+    notes = [note for note in (row["layer"], row["type"]) if note in ("global", "recipe")]
+    return (f"({' '.join(notes)}) " if notes else "") + (row["description"] or "")

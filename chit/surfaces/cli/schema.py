@@ -1,0 +1,18 @@
+"""`chit schema`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from chit.surfaces.cli.common import show
+
+
+def schema(
+    name: Annotated[
+        Literal["config", "routine", "manifest"], typer.Argument(help="The kind of file.")
+    ],
+) -> None:
+    """Print the JSON Schema of a kind of file, for an editor."""
+    from chit.frontend.schemas import schema_text
+
+    show(schema_text(name).rstrip())
