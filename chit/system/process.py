@@ -27,6 +27,7 @@ OnBytes = Callable[[bytes], None]
 
 _CHUNK_BYTES = 1 << 16
 _LARGEST_PIPE_BYTES = 1 << 20
+_PROBE_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,6 +262,15 @@ def start_detached(
         child.stdin.write(stdin)
     threading.Thread(target=child.wait, daemon=True).start()
     return child.pid
+
+
+def succeeds(argv: Sequence[str | Path]) -> bool:
+    """Whether a quick probe, which starts nothing else, exits with 0."""
+    try:
+        done = subprocess.run(argv, input=b"", capture_output=True, timeout=_PROBE_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0
 
 
 def _cannot_start(program: str | Path, cwd: Path, reason: str) -> CannotStart:

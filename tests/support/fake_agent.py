@@ -26,7 +26,8 @@ def choose(prompt):
     with (HOME / "calls.jsonl").open("a+") as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         log.seek(0)
-        used = [json.loads(line)["rule"] for line in log]
+        earlier = [json.loads(line) for line in log]
+        used = [call["rule"] for call in earlier]
         for index, rule in enumerate(json.loads((HOME / "rules.json").read_text())):
             match = rule.get("match", [])
             if (
@@ -40,10 +41,10 @@ def choose(prompt):
         call = {"cli": CLI, "rule": index, "prompt": prompt, "argv": sys.argv[1:]}
         call |= {"cwd": str(Path.cwd()), "env": dict(os.environ), "start": time.time()}
         log.write(json.dumps(call) + "\n")
-    return len(used), rule
+    return earlier, rule
 
 
-def events(session, reply, status, message):
+def events(session, turns, reply, status, message):
     usage = {"input_tokens": 100, "output_tokens": 20}
     if CLI == "claude":
         yield {"type": "system", "subtype": "init", "session_id": session}
@@ -61,7 +62,8 @@ def events(session, reply, status, message):
             yield {"type": "turn.failed", "error": {"message": failure}}
         else:
             yield {"type": "item.completed", "item": {"type": "agent_message", "text": reply}}
-            yield {"type": "turn.completed", "usage": usage}
+            totals = {name: count * turns for name, count in usage.items()}
+            yield {"type": "turn.completed", "usage": totals}
     else:
         yield {"type": "init", "session_id": session}
         if status:
@@ -74,7 +76,8 @@ def events(session, reply, status, message):
 def main():
     if "--version" in sys.argv:
         return print("0.0.0")
-    number, rule = choose(sys.stdin.buffer.read().decode(errors="replace"))
+    earlier, rule = choose(sys.stdin.buffer.read().decode(errors="replace"))
+    number = len(earlier)
     time.sleep(rule.get("delay", 0))
     for name, text in rule.get("write", {}).items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -84,11 +87,13 @@ def main():
     reply = json.dumps(rule["json"]) if "json" in rule else rule.get("text", "ok")
     resumed = [sys.argv[i + 1] for i, arg in enumerate(sys.argv) if arg in ("--resume", "resume")]
     session = resumed[0] if resumed else f"00000000-0000-4000-8000-{number:012}"
+    turns = 2 + sum(session in call["argv"] for call in earlier) if resumed else 1
     status = rule.get("status", 0)
     if "raw" in rule or CLI not in ("claude", "codex", "gemini"):
         sys.stdout.write(rule.get("raw", reply))
     else:
-        for event in events(session, reply, status, rule.get("message", "scripted failure")):
+        message = rule.get("message", "scripted failure")
+        for event in events(session, turns, reply, status, message):
             print(json.dumps(event))
     with (HOME / "ends.jsonl").open("a") as log:
         log.write(json.dumps({"number": number, "end": time.time()}) + "\n")

@@ -1,0 +1,154 @@
+"""What every adapter has in common: a command line goes out, and events come back."""
+
+import importlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from chit.agents.environment import agent_environment
+from chit.agents.failures import Failure
+from chit.agents.request import Request
+from chit.agents.usage import Usage
+from chit.ir.participants import Binding, Participant
+from chit.system.excerpt import Excerpt
+
+Event = dict[str, Any]
+
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+"""No longer reply is accepted, and no longer event is read."""
+TOO_LONG = Failure(f"its reply is longer than {MAX_REPLY_BYTES >> 20} MB", kind="fatal")
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    argv: list[str]
+    stdin: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    """What the permissions rest on, so it wins over every other variable."""
+
+
+class Adapter(ABC):
+    """One call to one kind of agent. What it learns from the output is left in its attributes."""
+
+    executable: ClassVar[str]
+    tested_version: ClassVar[str | None]
+    install: ClassVar[str]
+    """How to install it, as advice to the user."""
+    login: ClassVar[str]
+    """How to log in, as advice to the user."""
+
+    def __init__(self, request: Request, scratch: Path, on_activity: Callable[[str], None]) -> None:
+        self.request = request
+        self.participant = request.participant
+        self.binding = request.participant.binding
+        self.env = agent_environment(request)
+        self.scratch = scratch
+        """A private folder that lasts as long as the call."""
+        self.on_activity = on_activity
+        self.chatter = Excerpt(4000)
+        """Whatever it printed that is neither an event nor the reply."""
+        self.text: str | None = None
+        """The reply, once the agent has said that it is finished."""
+        self.failure: Failure | None = None
+        self.usage = Usage()
+        self.spent = Usage()
+        self.session_id: str | None = None
+        self.model: str | None = None
+
+    @classmethod
+    def program(cls, binding: Binding) -> str:
+        return cls.executable
+
+    @classmethod
+    @abstractmethod
+    def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
+        """Why this machine cannot hold the participant to its permission, if it cannot."""
+
+    @abstractmethod
+    def launch(self) -> Launch: ...
+
+    @abstractmethod
+    def on_stdout(self, chunk: bytes) -> None: ...
+
+    def on_stderr(self, chunk: bytes) -> None:
+        self.chatter.feed(chunk)
+
+    @abstractmethod
+    def finish(self, code: int | None) -> None:
+        """The output has ended. The exit code is None if chit ended the agent."""
+
+    def scratch_file(self, name: str, text: str) -> str:
+        (self.scratch / name).write_bytes(text.encode(errors="replace"))
+        return str(self.scratch / name)
+
+    def scratch_folder(self, name: str) -> str:
+        (self.scratch / name).mkdir()
+        return str(self.scratch / name)
+
+
+class EventAdapter(Adapter):
+    """For a CLI that prints one JSON object a line."""
+
+    def __init__(self, request: Request, scratch: Path, on_activity: Callable[[str], None]) -> None:
+        super().__init__(request, scratch, on_activity)
+        self._line = bytearray()
+
+    @abstractmethod
+    def on_event(self, event: Event) -> None: ...
+
+    def on_overlong_line(self, start: bytes) -> None:
+        """An event was too long to read. Unless it was a part of the reply, nothing is lost."""
+        self.chatter.feed(b"(one line of output was too long to read)\n")
+
+    def on_stdout(self, chunk: bytes) -> None:
+        for index, part in enumerate(chunk.split(b"\n")):
+            if index:
+                self._end_line()
+            if len(self._line) <= MAX_REPLY_BYTES:
+                self._line += part
+
+    def finish(self, code: int | None) -> None:
+        self._end_line()
+
+    def _end_line(self) -> None:
+        line, self._line = self._line, bytearray()
+        if len(line) > MAX_REPLY_BYTES:
+            return self.on_overlong_line(bytes(line[:200]))
+        # A launcher may have printed something with no newline before the first event.
+        if (start := line.find(b'{"')) >= 0:
+            with suppress(ValueError, RecursionError):
+                return self.on_event(json.loads(line[start:].decode(errors="replace")))
+        self.chatter.feed(bytes(line) + b"\n")
+
+
+def adapter_named(name: str) -> type[Adapter]:
+    """The adapter of a name in `ADAPTERS`: the class `Name` in the module `name`."""
+    module = importlib.import_module(f"chit.agents.{name}")
+    adapter: type[Adapter] = getattr(module, name.capitalize())
+    return adapter
+
+
+def tool_activity(tool: str, arguments: object, cwd: Path) -> str:
+    """A tool's name and the argument that says most, such as `Edit src/a.py`."""
+    values = arguments if isinstance(arguments, dict) else {}
+    keys = ("file_path", "command", "pattern", "path", "dir_path", "query")
+    detail = next((str(values[key]) for key in keys if key in values), "")
+    return f"{tool} {detail.replace(f'{cwd}/', '')}"
+
+
+def since(total: Usage, before: Usage) -> Usage:
+    """One call's part of a running total. A total that fell has started again."""
+
+    def part(now: Any, then: Any) -> Any:
+        return now if now is None or then is None or now < then else now - then
+
+    return Usage(
+        part(total.input_tokens, before.input_tokens),
+        part(total.output_tokens, before.output_tokens),
+        part(total.cached_tokens, before.cached_tokens),
+        part(total.cost_usd, before.cost_usd),
+    )

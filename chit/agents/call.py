@@ -1,0 +1,117 @@
+"""One attempt at one call. Whether to try again is for the caller to decide."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from chit.agents.adapter import Adapter, adapter_named
+from chit.agents.environment import masked
+from chit.agents.failures import Failure
+from chit.agents.request import CallFailed, Reply, Request
+from chit.agents.resets import reset_time
+from chit.agents.usage import Session, Usage
+from chit.errors import ChitError
+from chit.ir.participants import Participant
+from chit.system.excerpt import Excerpt
+from chit.system.process import CannotStart, Children, Exit
+from chit.system.stop import Stop
+
+__all__ = ["CallFailed", "Reply", "Request", "Session", "Usage", "call", "preflight"]
+
+_ACTIVITY_CHARACTERS = 120
+_MESSAGE_BYTES = 2000
+
+
+def preflight(participant: Participant, env: Mapping[str, str], allow_unenforced: bool) -> None:
+    """Refuse a participant whose CLI is missing, or whose permission would not hold here."""
+    binding = participant.binding
+    adapter = adapter_named(binding.adapter)
+    program = adapter.program(binding)
+    # A relative path is looked for in the folder of the call, which may not exist yet.
+    relative = "/" in program and not program.startswith("/")
+    if not relative and not shutil.which(program, path=env.get("PATH")):
+        raise ChitError(
+            f"`{binding.name}` needs `{program}`, which is not on the PATH", adapter.install
+        )
+    if not allow_unenforced and (reason := adapter.cannot_enforce(participant, env)):
+        raise ChitError(
+            f"`{binding.name}` cannot be held to its permission: {reason}",
+            "to run it all the same, pass --allow-unenforced-permissions",
+        )
+
+
+def call(
+    request: Request, children: Children, stop: Stop, on_activity: Callable[[str], None]
+) -> Reply:
+    """The agent's reply, or CallFailed. `on_activity` is told what it is doing, a line at a time."""
+    binding = request.participant.binding
+
+    def report(activity: str) -> None:
+        line = " ".join(_clean(masked(activity, request.binding_env)).split())
+        on_activity(line[:_ACTIVITY_CHARACTERS])
+
+    with tempfile.TemporaryDirectory(prefix="chit-", ignore_cleanup_errors=True) as scratch:
+        agent = adapter_named(binding.adapter)(request, Path(scratch).resolve(), report)
+        launch = agent.launch()
+        try:
+            ended = children.run(
+                launch.argv,
+                cwd=request.cwd,
+                env={**agent.env, **launch.env},
+                stop=stop,
+                stdin=launch.stdin.encode(errors="replace"),
+                on_stdout=agent.on_stdout,
+                on_stderr=agent.on_stderr,
+                timeout=binding.call_timeout,
+                silence=binding.no_progress_timeout,
+            )
+        except CannotStart as error:
+            raise CallFailed("fatal", error.message, error.help and agent.install) from None
+        agent.finish(ended.code)
+    # A CLI that had answered in full, and then hung, has been paid for that answer.
+    if agent.text is None or agent.failure or ended.code:
+        raise _failed(agent, ended)
+    kept = request.participant.session is not None and agent.session_id
+    session = Session(kept, agent.spent) if kept else None
+    return Reply(_clean(agent.text), agent.usage, session, agent.model)
+
+
+def _failed(agent: Adapter, ended: Exit) -> CallFailed:
+    binding = agent.binding
+    name = agent.program(binding)
+    if ended.ended_by == "stop":
+        return CallFailed("stopped", f"{name} was stopped", usage=agent.usage)
+    if ended.ended_by == "timeout":
+        message = f"{name} did not finish within {binding.call_timeout:g} s"
+        return CallFailed("fatal", message, "raise the call's time limit", agent.usage)
+    if ended.ended_by == "silence":
+        message = f"{name} printed nothing for {binding.no_progress_timeout:g} s"
+        return CallFailed("transient", message, "raise noProgressTimeoutMs", agent.usage)
+
+    failure = agent.failure or Failure(_unexplained(agent, ended.code or 0))
+    kind = failure.classify()
+    said = Excerpt(_MESSAGE_BYTES)
+    said.feed(masked(failure.message, agent.request.binding_env).encode(errors="replace"))
+    return CallFailed(
+        kind,
+        f"{name} failed: {said.text().strip()}",
+        agent.login if kind == "fatal" and failure.needs_login else None,
+        agent.usage,
+        failure.retry_at or reset_time(failure.message, time.time()),
+    )
+
+
+def _unexplained(agent: Adapter, code: int) -> str:
+    if code < 0:
+        ending = f"it was killed by signal {-code}"
+    else:
+        ending = f"it exited with code {code}" if code else "it ended without finishing its reply"
+    chatter = agent.chatter.text().strip()
+    return f"{ending}: {chatter}" if chatter else ending
+
+
+def _clean(text: str) -> str:
+    """Without the lone surrogates that JSON can spell and no file can hold."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,164 @@
+"""Claude Code."""
+
+import json
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from chit.agents import bubblewrap, schemas
+from chit.agents.adapter import Event, EventAdapter, Launch, since, tool_activity
+from chit.agents.environment import home
+from chit.agents.failures import Failure
+from chit.agents.instructions import repository_instructions
+from chit.agents.prompts import addressed, not_a_command
+from chit.agents.request import CallFailed
+from chit.agents.usage import Usage
+from chit.ir.participants import Participant
+
+_TOOLS = {"none": "", "read-only": "Read,Grep,Glob", "read-write": "Read,Grep,Glob,Edit,Write"}
+_INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md", "CLAUDE.local.md")
+_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+
+
+class Claude(EventAdapter):
+    executable = "claude"
+    tested_version = "2.1.358"
+    install = "install it with `npm install -g @anthropic-ai/claude-code`"
+    login = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
+
+    _limit: Event | None = None
+    """The subscription limit that claude last said it had run into."""
+
+    @classmethod
+    def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
+        if not (participant.shell and participant.writes) or sys.platform == "darwin":
+            return None
+        if not shutil.which("socat", path=env.get("PATH")):
+            return "claude needs bubblewrap and socat to confine a shell; install both"
+        return bubblewrap.unavailable(env)
+
+    def launch(self) -> Launch:
+        request, participant, binding = self.request, self.participant, self.binding
+        argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
+        argv += self._permissions()
+        if binding.strict_mcp:
+            argv += ["--strict-mcp-config"]
+        if binding.no_progress_timeout:  # Or a long answer would pass for silence.
+            argv += ["--include-partial-messages"]
+        if binding.model and (not request.session or binding.pass_model_on_resume):
+            argv += ["--model", binding.model]
+        if binding.effort:
+            argv += ["--effort", binding.effort]
+        if request.session:
+            argv += ["--resume", request.session.id]
+        elif participant.session is None:
+            argv += ["--no-session-persistence"]
+        if instructions := repository_instructions(request, _INSTRUCTION_FILES):
+            argv += ["--append-system-prompt-file", self.scratch_file("system.md", instructions)]
+        if schema := schemas.for_claude(request.schema):
+            argv += ["--json-schema", schema]
+        # Its own ten tries take minutes, even when the key is wrong.
+        self.env.setdefault("CLAUDE_CODE_MAX_RETRIES", "2")
+        prompt = not_a_command(addressed(request, with_schema=not schema))
+        return Launch(argv, prompt, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
+
+    def _permissions(self) -> list[str]:
+        request, participant = self.request, self.participant
+        settings = self._user_settings()
+        # The user's prohibitions hold. What they allow themselves would widen the permission.
+        theirs = settings.get("permissions", {})
+        rules = {key: theirs[key] for key in ("deny", "ask") if key in theirs}
+        rules["allow"] = [rule for rule in theirs.get("allow", ()) if rule.startswith("mcp__")]
+        rules["allow"] += [_read_rule(path) for path in request.readable]
+        settings |= {"permissions": rules, "sandbox": {"enabled": False}}
+        tools = _TOOLS[participant.permission]
+        if participant.shell and participant.writes:
+            tools += ",Bash"
+            rules["allow"] += ["Bash"]
+            if not (request.allow_unenforced and self.cannot_enforce(participant, self.env)):
+                settings["sandbox"] = _SANDBOX
+        return [
+            *("--setting-sources", ""),
+            *("--settings", self.scratch_file("settings.json", json.dumps(settings))),
+            *("--permission-mode", "acceptEdits" if participant.writes else "dontAsk"),
+            *("--tools", tools),
+            *(("--add-dir", str(request.root)) if request.root != request.cwd else ()),
+        ]
+
+    def _user_settings(self) -> dict[str, Any]:
+        path = Path(
+            self.env.get("CLAUDE_CONFIG_DIR") or home(self.env) / ".claude", "settings.json"
+        )
+        try:
+            return dict(json.loads(path.read_bytes().strip() or "{}"))
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, TypeError) as error:
+            # To go on without them might send the prompt to a provider that the user never chose.
+            raise CallFailed("fatal", f"cannot read {path}: {error}", "correct that file") from None
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
+                self.session_id, self.model = session_id, event.get("model")
+            case {"type": "system", "subtype": "api_retry", "error": str(error)}:
+                self.on_activity(f"retrying: {error.replace('_', ' ')}")
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                self._limit = limit if limit.get("status") == "rejected" else None
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    match block:
+                        case {"type": "tool_use", "name": str(tool), "input": arguments}:
+                            self.on_activity(tool_activity(tool, arguments, self.request.cwd))
+            case {"type": "result"}:
+                self._count(event)
+                self._conclude(event)
+
+    def _conclude(self, result: Event) -> None:
+        text = str(result.get("result") or "")
+        # A failed request has the subtype "success" too.
+        if not result.get("is_error") and result.get("subtype") == "success":
+            if result.get("structured_output") is not None:
+                text = json.dumps(result["structured_output"], ensure_ascii=False)
+            self.text, self.failure = text, None
+            return
+        message = (
+            text or "; ".join(map(str, result.get("errors", ()))) or str(result.get("subtype"))
+        )
+        status = result.get("api_error_status")
+        if "No conversation found" in message:
+            self.failure = Failure(message, kind="session-lost")
+        elif self._limit and status in (None, 429):
+            self.failure = Failure(message, kind="quota", retry_at=self._limit.get("resetsAt"))
+        else:
+            self.failure = Failure(message, status)
+
+    def _count(self, result: Event) -> None:
+        """`total_cost_usd` runs on through a session, and `usage` leaves out its side requests."""
+        before = self.request.session.spent if self.request.session else Usage()
+        self.spent = Usage(cost_usd=result.get("total_cost_usd"))
+        match result:
+            case {"model_usage_since_last_result": dict(models)}:
+
+                def total(*keys: str) -> Any:
+                    return sum(model.get(key, 0) for model in models.values() for key in keys)
+
+                priced = all("costUSD" in model for model in models.values())
+                self.usage = Usage(
+                    total("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"),
+                    total("outputTokens"),
+                    total("cacheReadInputTokens"),
+                    float(total("costUSD")) if priced else None,
+                )
+            case {"usage": {"input_tokens": int(fresh), "output_tokens": int(output)} as usage}:
+                cached = usage.get("cache_read_input_tokens", 0)
+                sent = fresh + cached + usage.get("cache_creation_input_tokens", 0)
+                self.usage = Usage(sent, output, cached, since(self.spent, before).cost_usd)
+
+
+def _read_rule(path: Path) -> str:
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path.resolve()))
+    return f"Read(/{pattern}{'/**' if path.is_dir() else ''})"

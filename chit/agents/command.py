@@ -1,0 +1,39 @@
+"""Any program: the prompt goes to its stdin, and its stdout is the reply."""
+
+from collections.abc import Mapping
+
+from chit.agents.adapter import MAX_REPLY_BYTES, TOO_LONG, Adapter, Launch
+from chit.agents.prompts import addressed
+from chit.ir.participants import Binding, Participant
+
+
+class Command(Adapter):
+    tested_version = None
+    install = "install it, or correct `command` in your global config"
+    login = "log in to the service that the command uses"
+
+    @classmethod
+    def program(cls, binding: Binding) -> str:
+        return binding.command[0]
+
+    @classmethod
+    def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
+        if participant.writes and not participant.shell:
+            return None
+        return "chit cannot limit what a `command` agent does"
+
+    def launch(self) -> Launch:
+        self._output = bytearray()
+        return Launch([*self.binding.command], addressed(self.request))
+
+    def on_stdout(self, chunk: bytes) -> None:
+        if len(self._output) <= MAX_REPLY_BYTES:
+            self._output += chunk
+
+    def finish(self, code: int | None) -> None:
+        if len(self._output) > MAX_REPLY_BYTES:
+            self.failure = TOO_LONG
+        elif code == 0:
+            self.text = self._output.decode(errors="replace").rstrip("\r\n")
+        elif not self.chatter.total:
+            self.chatter.feed(bytes(self._output))
