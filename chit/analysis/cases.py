@@ -70,9 +70,9 @@ def asked(agent: Json, **keys: Any) -> Json:
 
 
 def bound(profile: Json | str, agent: Json, **keys: Any) -> Json:
-    """A project that calls this agent once, through the profile `other` of the global config."""
-    files = asked(agent | {"profile": "other"}, **keys)
-    return {GLOBAL_CONFIG: {"profiles": {"other": profile}}} | files
+    """A project that calls this agent once, through a profile of the global config."""
+    files = asked(agent | {"profile": "mine"}, **keys)
+    return {GLOBAL_CONFIG: {"profiles": {"mine": profile}}} | files
 
 
 def greeted(passed: Json, **keys: Any) -> Json:

@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -46,6 +46,11 @@ class Difference:
     @property
     def widens(self) -> bool:
         return self.reason is not None
+
+    @property
+    def local(self) -> "Difference":
+        """As the nested Program itself would be told of it."""
+        return replace(self, via=())
 
     @property
     def field(self) -> str:

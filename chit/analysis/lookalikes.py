@@ -15,7 +15,9 @@ _STRAY = re.compile(rf"(?:\$?\{{\{{?\s*)?\b(?P<inside>{_NAME})(?:\s*\}}\}}?)?")
 
 def stray(program: Program) -> Iterator[tuple[Place, str, str]]:
     """Each real name in too few braces: its place, the name with those braces, and without."""
-    return ((place, found[0], found["inside"]) for place, found in _stray(program))
+    for place, found in _stray(program):
+        if "{{" not in found[0]:  # That is reported in parsing, as unclosed.
+            yield place, found[0], found["inside"]
 
 
 def attempted(program: Program) -> set[InputRef | StepRef]:

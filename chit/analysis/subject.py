@@ -69,15 +69,13 @@ class Subject:
         return self.origin.whole and not any(self.steps(Broken))
 
     @cached_property
-    def surely_unsandboxed(self) -> bool:
-        """False also where a fault may hide a writer."""
-        family = () if self.program.sandboxed else self.program.family
-        return bool(family) and all(
-            self.origins[member].whole
-            and not any(isinstance(step, Broken) for step in member.steps)
-            and all(each.binding.adapter in ADAPTERS for each in member.participants.values())
-            for member in family
-        )
+    def family_whole(self) -> bool:
+        return all(self.origins[member].whole for member in self.program.family)
+
+    @cached_property
+    def effects_known(self) -> bool:
+        """Whether no fault, here or in a nested routine, may hide what a step does."""
+        return all(_effects_known(member, self.origins[member]) for member in self.program.family)
 
     @cached_property
     def attempted(self) -> set[InputRef | StepRef]:
@@ -156,3 +154,15 @@ class Subject:
         names = list(known)
         self._names_compared += len(names)
         return suggest(name, names, noun)
+
+
+def _effects_known(program: Program, origin: Origin) -> bool:
+    declared = program.participants
+    return all(
+        participant.binding.adapter in ADAPTERS
+        and (origin.whole or ("participants", name, "permission") in origin.locations)
+        for name, participant in declared.items()
+    ) and not any(
+        isinstance(step, Broken) or (isinstance(step, Call) and step.participant not in declared)
+        for step in program.steps
+    )

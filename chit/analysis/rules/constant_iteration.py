@@ -19,7 +19,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     loop = subject.program.loop
-    if subject.whole and not (loop and loop.declared):
+    if not (loop and loop.declared):
         for use, reference in subject.references(RunRef):
             if reference.kind == "iteration":
                 help = "add `repeat`, or take a caller's `{{ iteration }}` as an input"

@@ -5,7 +5,7 @@ from chit.analysis.graph import graph
 from chit.analysis.subject import Finding, Subject
 from chit.analysis.summary import children, summary
 from chit.diagnostics import Rule
-from chit.ir.program import Call, Program, Routine, templates
+from chit.ir.program import Program, Routine, templates
 from chit.ir.template import RunRef
 
 _BUILD, _REVIEW = call("build", "Add a flag.", by="coder"), call("review", "{{ diff }}")
@@ -23,10 +23,8 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     program = subject.program
-    if not subject.whole or not program.sandboxed:
+    if not program.sandboxed or not subject.effects_known:
         return
-    if any(step.participant not in program.participants for step in subject.steps(Call)):
-        return  # The misspelt name may be a writer's.
     effects = [node.effects for node in graph(program).values()]
     first = next((i for i, e in enumerate(effects) if e.writes or e.checks), len(effects))
     repeats = program.loop is not None and program.loop.max_iterations > 1

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from chit.analysis.cases import greeted
 from chit.analysis.needs import required_inputs
 from chit.analysis.subject import Finding, Subject
-from chit.analysis.values import NOTHING, values
 from chit.diagnostics import Rule
 from chit.ir.program import Program, Routine, Step
 from chit.ir.template import Reference, StepRef, Template
@@ -19,9 +18,10 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    for step in subject.steps(Routine):
+    # A malformed placeholder is left out of its template, which then only seems empty.
+    for step in subject.steps(Routine) if subject.origin.whole else ():
         for name in required_inputs(step.program):
-            if name in step.inputs and starts_empty(subject.program, step, step.inputs[name]):
+            if name in step.inputs and _starts_empty(subject.program, step, step.inputs[name]):
                 yield Finding(
                     ("steps", step.id, "inputs", name),
                     f"`{step.program.id}` requires input `{name}`, and is passed an empty text",
@@ -29,11 +29,11 @@ def find(subject: Subject) -> Iterator[Finding]:
                 )
 
 
-def starts_empty(program: Program, step: Step, template: Template) -> bool:
+def _starts_empty(program: Program, step: Step, template: Template) -> bool:
     def empty(part: str | Reference) -> bool:
         if not isinstance(part, StepRef):
             return part == ""
         ahead = program.position.get(part.step, -1) >= program.position[step.id]
-        return values(program).get(part.step) is NOTHING or (ahead and program.loop is not None)
+        return ahead and program.loop is not None and program.loop.declared
 
     return all(map(empty, template))

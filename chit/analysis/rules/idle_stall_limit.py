@@ -21,7 +21,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     loop, place = subject.program.loop, ("loop", "stall_limit")
-    if not loop or loop.stall_limit is None or not subject.whole:
+    if not loop or loop.stall_limit is None or not subject.whole or not subject.effects_known:
         return
     if not subject.program.sandboxed:
         message = "no step here can change a file, so `stallLimit` has no progress to watch"

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from chit.analysis.cases import (
     looped,
@@ -34,6 +35,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         elif isinstance(value, JsonType):
             wrong = _against_json(subject, value, equals)
         else:
+            if not subject.family_whole:  # A malformed placeholder is left out of its template.
+                value = replace(value, template=None)
             wrong = _against_text(subject.program.step(condition.step), value, equals)
         if wrong:
             message = f"the output of `{condition.step}` is never {literal(equals)}: {wrong[0]}"
@@ -42,26 +45,34 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 def _against_json(subject: Subject, value: JsonType, equals: str) -> tuple[str, str] | None:
     by_field = "compare one field, with `path`"
-    try:
-        parsed = json.loads(equals)
-    except (ValueError, RecursionError):
-        parsed = equals
-    if not value.refuses(parsed) or not value.refuses(equals):
-        if isinstance(parsed, dict | list) and parsed and "\n" not in equals:
-            return "JSON is written out over several lines", by_field
-        return None
+    if not value.refuses(equals) and not equals.startswith('"'):
+        written = literal(json.dumps(equals, ensure_ascii=False), 200)
+        if value.kinds == {"string"} or not _as_json(equals):
+            return "as JSON, a string is in quotes", f"write `{written}`, or drop the schema"
+    if (parsed := _as_json(equals)) and not value.refuses(parsed[0]):
+        if json.dumps(parsed[0], indent=2, ensure_ascii=False) == equals:
+            return None
+        return "its JSON is laid out differently", by_field
     if value.choices:
-        texts = (choice if isinstance(choice, str) else literal(choice) for choice in value.choices)
-        return "it is not among its choices", subject.suggest(equals, texts, "choices")
+        texts = (literal(literal(choice)) for choice in value.choices)
+        return "it is not among its choices", subject.suggest(literal(equals), texts, "choices")
     help = by_field if "object" in value.kinds else "compare it with a value that the schema allows"
-    return f"it is {describe(value.kinds)} that meets its schema", help
+    return f"it is {describe(value.kinds)} that meets its schema, as JSON", help
+
+
+def _as_json(text: str) -> list[object]:
+    """The value that a text spells, if it spells one."""
+    try:
+        return [json.loads(text)]
+    except (ValueError, RecursionError):
+        return []
 
 
 def _against_text(step: Step, value: Text, equals: str) -> tuple[str, str] | None:
     if equals and not equals.startswith(value.opening):
         help = 'use `"checks-pass"`' if isinstance(step, Check) else "compare another step"
         return f"it is {value.source}", help
-    if isinstance(step, Ask) and step.gate and equals[:1].lower() != "y":
+    if isinstance(step, Ask) and step.gate and equals.lower() not in ("y", "yes"):
         return "a gate stops the run at anything but yes", "remove `gate`, or compare with `yes`"
     if value.template is not None and not _fits(value.template, equals):
         return f"it is {value.source}", "compare with a text that its template can give"

@@ -5,7 +5,7 @@ from chit.analysis.graph import graph
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 from chit.ir.loop import ChecksPass
-from chit.ir.program import Check
+from chit.ir.program import Broken, Check
 
 _FIX = call("fix", "Fix the tests.", by="coder")
 
@@ -23,7 +23,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     loop = subject.program.loop
-    if loop and loop.declared and subject.whole and not any(subject.steps(Check)):
+    if loop and loop.declared and not any(subject.steps(Check)) and not any(subject.steps(Broken)):
         help = 'add one, such as `{"id": "test", "check": "make test"}`'
         if any(node.effects.checks for node in graph(subject.program).values()):
             help += "; the checks of a nested routine count only for that routine"

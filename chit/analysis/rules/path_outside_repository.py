@@ -9,14 +9,16 @@ RULE = Rule(
     "path-outside-repository",
     "error",
     "A change policy is matched against paths from the repository's root. One that starts at `/` "
-    "or goes through `..` matches nothing, so it would allow nothing, or protect nothing.",
+    "or goes through `..` matches nothing, so it would allow nothing, or protect nothing. Nor "
+    "does `sandbox.copy` reach outside the repository.",
     failing=checked("make", changePolicy={"deniedChangedPaths": ["/secrets"]}),
     passing=checked("make", changePolicy={"deniedChangedPaths": ["secrets"]}),
 )
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    for place, pattern in subject.patterns():
+    copied = ((("sandbox", "copy", i), path) for i, path in enumerate(subject.program.sandbox.copy))
+    for place, pattern in (*subject.patterns(), *copied):
         if leaves_repository(pattern):
             help = "write it from the repository's root, with no leading `/` and no `..`"
             yield Finding(place, f"`{pattern}` is not a path inside the repository", help)

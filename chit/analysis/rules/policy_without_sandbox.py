@@ -17,7 +17,7 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    if subject.program.change_policy and subject.surely_unsandboxed:
+    if subject.program.change_policy and not subject.program.sandboxed and subject.effects_known:
         yield Finding(
             ("change_policy",),
             "`changePolicy` has no change to judge: nothing here can write",

@@ -23,7 +23,7 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    for step in subject.steps(Routine):
+    for step in subject.steps(Routine) if subject.origin.whole else ():
         for name in required_inputs(step.program):
             reasons = [_why_empty(subject.program, step, p) for p in step.inputs.get(name, ()) if p]
             if reasons and all(reasons):

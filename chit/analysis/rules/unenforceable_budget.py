@@ -18,7 +18,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     for place, key, counted, uncounted in budgets(subject.program):
-        if uncounted and not counted and subject.whole:
+        if uncounted and not counted and subject.effects_known:
             tokens = any(ADAPTERS[adapter].reports_tokens for adapter in uncounted)
             yield Finding(
                 place,

@@ -5,14 +5,14 @@ from chit.analysis.subject import Finding, Subject
 from chit.analysis.taint import SLUG
 from chit.diagnostics import Rule
 
-_ASK, _GO = {"id": "pause", "ask": "Press Enter."}, say("go", "Going on.")
+_GREET = say("greet", "Hello")
 
 RULE = Rule(
     "unknown-allow",
     "warning",
     f"`allow` takes the slugs of warnings, and `{SLUG}`. No other error can be silenced.",
-    failing=project(_ASK | {"allow": ["ignored-anwser"]}, _GO),
-    passing=project(_ASK | {"allow": ["ignored-answer"]}, _GO),
+    failing=project(_GREET, input="name", allow=["unused-input", "unused-inputs"]),
+    passing=project(_GREET, input="name", allow=["unused-input"]),
 )
 
 

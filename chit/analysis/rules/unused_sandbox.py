@@ -18,6 +18,6 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     sandbox = subject.program.sandbox
-    if (sandbox.setup or sandbox.copy) and subject.surely_unsandboxed:
+    if (sandbox.setup or sandbox.copy) and not subject.program.sandboxed and subject.effects_known:
         message = "`sandbox` is not used: nothing here can write"
         yield Finding(("sandbox",), message, "remove it, or add a check step", on_key=True)

@@ -1,0 +1,68 @@
+"""The line of a source file that a location is on, cut to fit, with the columns to mark."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from chit.diagnostics import Location
+from chit.frontend.spans import span
+from chit.render.plain import inert
+
+_WIDTH = 92
+_STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
+_ENV = re.compile(rf'"env\w*"\s*:\s*[{{\[](?:{_STRING}|[^"{{}}\[\]]++)*+', re.IGNORECASE)
+_ENV_VALUE = re.compile(rf'{_STRING}\s*:|({_STRING}|[^\s",:{{\[]+)')
+
+
+class Excerpt(NamedTuple):
+    text: str
+    start: int
+    width: int
+    """Where the mark starts and how wide it is, in a terminal's columns."""
+
+
+def excerpt(location: Location) -> Excerpt | None:
+    if not location.source.text.strip():
+        return None
+    where = span(location)
+    line = _lines(location.source.text)[where.line - 1]
+    start = where.column - 1
+    end = where.end_column - 1 if where.end_line == where.line else len(line)
+    left = len(line[: min(start, 200)]) - len(line[: min(start, 200)].lstrip())
+    right = len(line)
+    if cut := right - left > _WIDTH:
+        margin = max(20, (_WIDTH - (end - start)) // 2)
+        cut = (first := min(start - margin, right - _WIDTH)) > left
+        left = max(left, first)
+        right = min(right, left + _WIDTH)
+    before = ("..." if cut else "") + _shown(line[left:start])
+    marked, after = _shown(line[start : min(end, right)]), _shown(line[end:right])
+    text = before + marked + after + ("..." if right < len(line) else "")
+    return Excerpt(text, columns(before), max(1, columns(marked)))
+
+
+def columns(text: str) -> int:
+    """How wide a terminal shows a text."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def _shown(text: str) -> str:
+    return inert(text.replace("\t", " "))
+
+
+@lru_cache(maxsize=16)
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", _ENV.sub(_hide_values, text))
+
+
+def _hide_values(env: re.Match[str]) -> str:
+    """Values under `env` are often keys to an account, and this text may go to a CI log."""
+    if re.search(r'"type"\s*:', env[0]):  # An input or a field of that name.
+        return env[0]
+    return _ENV_VALUE.sub(
+        lambda found: re.sub('[^"]', "*", found[0]) if found[1] else found[0], env[0]
+    )

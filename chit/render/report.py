@@ -1,0 +1,76 @@
+"""What `chit check` found, for a terminal and as JSON."""
+
+from typing import Any
+
+from chit.analysis.drift import Difference
+from chit.checker import Change, Report
+from chit.render import diagnostics
+from chit.render.diagnostics import flat
+from chit.render.plain import count
+
+_STATUSES = {"not-compared": "not compared, since one side has errors"}
+
+
+def as_text(report: Report, color: bool = False) -> str:
+    blocks = [diagnostics.as_text(report.diagnostics, color), _changes(report), summary(report)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    view: dict[str, Any] = {
+        "ok": report.ok,
+        "errors": _total(report, "error"),
+        "warnings": _total(report, "warning"),
+        "checked": report.checked,
+        "diagnostics": diagnostics.as_json(report.diagnostics),
+    }
+    if report.against is not None:
+        view["against"] = report.against
+        view["changes"] = [
+            {
+                "target": change.target,
+                "status": change.status,
+                "differences": [difference_json(each) for each in change.differences],
+            }
+            for change in report.changes
+        ]
+    return view
+
+
+def difference_json(difference: Difference) -> dict[str, Any]:
+    return {
+        "field": difference.field,
+        "old": difference.old,
+        "new": difference.new,
+        "widens": difference.widens,
+        "reason": difference.reason,
+    }
+
+
+def summary(report: Report) -> str:
+    totals = [count(n, kind) for kind in ("error", "warning") if (n := _total(report, kind))]
+    checked = report.checked
+    what = flat(checked[0]) if len(checked) == 1 else count(len(checked), "target")
+    line = f"Checked {what if checked else 'the config'}: {', '.join(totals) or 'no faults'}."
+    if report.diagnostics:
+        line += f" `chit check --explain {report.diagnostics[0].rule}` says more."
+    return line
+
+
+def change_lines(change: Change) -> list[str]:
+    heading = f"{flat(change.target)}: {_STATUSES.get(change.status, change.status)}"
+    details = (f"  {flat(str(d))}{' (widened)' * d.widens}" for d in change.differences)
+    return [heading, *details]
+
+
+def _changes(report: Report) -> str:
+    if report.against is None:
+        return ""
+    if not report.changes:
+        return f"Nothing has changed since {flat(report.against)}."
+    lines = (f"  {line}" for change in report.changes for line in change_lines(change))
+    return "\n".join([f"Since {flat(report.against)}:", *lines])
+
+
+def _total(report: Report, severity: str) -> int:
+    return sum(diagnostic.severity == severity for diagnostic in report.diagnostics)

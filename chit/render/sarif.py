@@ -1,0 +1,64 @@
+"""A check's findings as SARIF 2.1.0, for code scanning."""
+
+import os
+from importlib import metadata
+from typing import Any
+from urllib.parse import quote
+
+from chit.checker import RULES, Report
+from chit.diagnostics import Diagnostic, Location, Rule
+from chit.frontend.spans import span
+from chit.render.diagnostics import flat
+
+
+def sarif(report: Report) -> dict[str, Any]:
+    rules = [_rule(rule) for rule in RULES.values()]
+    index = {slug: number for number, slug in enumerate(RULES)}
+    run = {
+        "tool": {"driver": {"name": "chit", "version": metadata.version("chit"), "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(report, each, index[each.rule]) for each in report.diagnostics],
+    }
+    return {"version": "2.1.0", "runs": [run]}
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "id": rule.slug,
+        "shortDescription": {"text": rule.slug.replace("-", " ").capitalize()},
+        "fullDescription": _message(rule.explanation),
+        "help": _message(f"{rule.explanation} For an example: `chit check --explain {rule.slug}`."),
+        "defaultConfiguration": {"level": rule.severity},
+    }
+
+
+def _result(report: Report, diagnostic: Diagnostic, rule_index: int) -> dict[str, Any]:
+    help = f"\nhelp: {flat(diagnostic.help)}" if diagnostic.help else ""
+    return {
+        "ruleId": diagnostic.rule,
+        "ruleIndex": rule_index,
+        "level": diagnostic.severity,
+        "message": _message(flat(diagnostic.message) + help),
+        "locations": [_location(report, diagnostic.location)],
+        "relatedLocations": [
+            {"id": id, "message": _message(flat(each.message)), **_location(report, each.location)}
+            for id, each in enumerate(diagnostic.related, 1)
+        ],
+    }
+
+
+def _message(text: str) -> dict[str, str]:
+    """In SARIF, braces hold an argument and `[words](target)` is a link."""
+    if "](" in text:
+        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+
+def _location(report: Report, location: Location) -> dict[str, Any]:
+    if inside := report.from_root(location):
+        artifact = {"uri": quote(os.fsencode(inside)), "uriBaseId": "%SRCROOT%"}
+    else:
+        artifact = {"uri": (report.cwd / location.source.name).as_uri()}
+    names = ("startLine", "startColumn", "endLine", "endColumn")
+    region = dict(zip(names, span(location), strict=True))
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}

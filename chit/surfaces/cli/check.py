@@ -1,0 +1,85 @@
+"""`chit check`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit import checker
+from chit.errors import UsageError
+from chit.render import report as views
+from chit.render.diagnostics import wants_color
+from chit.surfaces.cli.common import Json, NoGlobal, show, show_json
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    sarif = "sarif"
+    github = "github"
+
+
+def check(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TARGET]...",
+            help="Routine or recipe ids, or files. With none, the config and all that it names.",
+        ),
+    ] = None,
+    format: Annotated[Format, typer.Option(help="How to report.")] = Format.text,
+    as_json: Json = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="List what changed since a commit; fail if it widened."),
+    ] = None,
+    surface: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Check for use on cli, mcp or claude-skill."),
+    ] = None,
+    changed: Annotated[
+        bool,
+        typer.Option("--changed", help="Take files of any kind, and check what they bear on."),
+    ] = False,
+    no_global: NoGlobal = False,
+    explain: Annotated[
+        str | None, typer.Option(metavar="SLUG", help="Explain a rule, with an example.")
+    ] = None,
+) -> None:
+    """Find the faults in routines and manifests, without calling an agent.
+
+    Exits 0 if there is no error, and 1 if there is.
+    """
+    if explain is not None:
+        from chit.render.explain import explain as entry
+
+        show(entry(checker.find_rule(explain)))
+        return
+    if as_json and format not in (Format.text, Format.json):
+        raise UsageError(f"`--json` and `--format {format}` ask for two formats", "give one")
+    report = checker.check(
+        Path.cwd(),
+        targets or (),
+        against=against,
+        surface=surface,
+        strict=strict,
+        use_global=not no_global,
+        changed=changed,
+    )
+    match Format.json if as_json else format:
+        case Format.text:
+            print(views.as_text(report, wants_color(sys.stdout)), flush=True)
+        case Format.json:
+            show_json(views.as_json(report))
+        case Format.sarif:
+            from chit.render.sarif import sarif
+
+            show_json(sarif(report))
+        case Format.github:
+            from chit.render.github import annotations
+
+            show(annotations(report))
+    raise typer.Exit(0 if report.ok else 1)
