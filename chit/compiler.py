@@ -9,7 +9,7 @@ from chit.diagnostics import Diagnostic, has_errors, suggest
 from chit.errors import ChitError
 from chit.frontend.config import Config, global_config_path
 from chit.frontend.cycles import walk
-from chit.frontend.files import Files, join
+from chit.frontend.files import Files
 from chit.frontend.library import Library, file_kind
 from chit.frontend.lowering import Unit
 from chit.frontend.spans import span
@@ -114,7 +114,7 @@ class Compiler:
         if self._config_path(target):
             help = f"name one of its routines; {suggest('', self.targets(), 'targets here')}"
             raise ChitError(f"{quote(target)} is a config file, which cannot be run", help)
-        path = join(self._files.cwd, target)
+        path = self._files.locate(target)
         is_path = "/" in target or "." in target
         if self._files.exists(path) and (is_path or path.is_file()):
             return self._library.file(path, as_loop)
@@ -131,11 +131,12 @@ class Compiler:
         )
 
     def _config_path(self, target: str) -> Path | None:
-        path = join(self._files.cwd, target)
+        path = self._files.locate(target)
         if self.config.target(target) or not self._files.exists(path):
             return None
-        known = path in self.config.paths or path == global_config_path()
-        return path if known or file_kind(self._files.load(path), path) == "config" else None
+        if path == self._files.locate(str(global_config_path())):
+            return global_config_path()
+        return path if file_kind(self._files.load(path), path) == "config" else None
 
     def _library_of(self, path: Path) -> Library:
         """What a config file can reach, as if chit had been started beside it."""
@@ -143,9 +144,8 @@ class Compiler:
             return self._library
         if path == global_config_path():
             return Library(Config(self._files, use_global=True))
-        folder = path.parent.resolve()
-        files = Files(folder, self._at, shown_from=self._files.cwd)
-        return Library(Config(files, self._use_global, nearest=folder / path.name))
+        files = Files(path.parent, self._at, shown_from=self._files.cwd)
+        return Library(Config(files, self._use_global, nearest=path))
 
     def _compiled(self, target: str, unit: Unit) -> Compiled:
         units = _with_children([unit])

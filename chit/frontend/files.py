@@ -9,6 +9,7 @@ from chit.errors import ChitError
 from chit.frontend import rules
 from chit.frontend.jsontext import Document, parse_json
 from chit.frontend.wording import quote
+from chit.system.files import config_home
 from chit.system.git import GitError, find_top_level, git, git_line
 
 MAX_BYTES = 16 * 2**20
@@ -37,6 +38,11 @@ class Files:
         if path.is_relative_to(self.root):
             return Path(os.path.relpath(path, self._shown_from)).as_posix()
         return str(path)
+
+    def locate(self, typed: str) -> Path:
+        """A path that the user typed, under the root's own name for it if it is in the root."""
+        path = self.cwd / typed.replace("\0", "\ufffd")
+        return join(Path(os.path.realpath(path.parent)), path.name)
 
     def exists(self, path: Path) -> bool:
         if self._committed(path):
@@ -92,7 +98,9 @@ class Files:
             raise _UnreadableError((error.strerror or str(error)).lower()) from None
 
     def _committed(self, path: Path) -> bool:
-        return self._commit is not None and path.is_relative_to(self.root)
+        # Where the home folder is itself a repository, the global config is still the user's own.
+        own = self._commit is None or path.is_relative_to(config_home())
+        return not own and path.is_relative_to(self.root)
 
     def _look_up(self, path: Path) -> tuple[str, str, int]:
         """A path's kind in the commit, with its object and size if it is a file."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Source
 from chit.frontend import rules
+from chit.frontend.secrets import conceal
 from chit.frontend.spans import key_offsets
 from chit.frontend.wording import quote
 
@@ -32,23 +33,24 @@ class Document:
 def parse_json(name: str, data: bytes) -> Document:
     encoding = json.detect_encoding(data)
     try:
-        source = Source(name, data.decode(encoding))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        source = Source(name, data.decode(encoding, "replace"))
+        source = Source(name, conceal(data.decode(encoding, "replace"), MAX_DEPTH))
         offset = len(error.object[: error.start].decode(encoding, "replace"))
         message = f"this is not {encoding.removesuffix('-sig').upper()} text"
         fault = rules.INVALID_JSON.at(
             Location(source, offset=offset), message, "save the file as UTF-8"
         )
         return Document(source, faults=(fault,))
+    source = Source(name, conceal(text, MAX_DEPTH))
     reader = _Reader(source)
     try:
-        value = reader.decode()
+        value = reader.decode(text)
     except json.JSONDecodeError as error:
         return Document(source, faults=(_syntax_fault(source, error),))
     except RecursionError:
         return Document(source, faults=(_depth_fault(source),))
-    if _too_deep(value):
+    if _too_deep(value) or len(source.text) < len(text):
         return Document(source, faults=(_depth_fault(source),))
     if reader.suspect:
         value = reader.mend(value, ())
@@ -60,17 +62,18 @@ class _Reader:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.suspect = bool(_SURROGATE_ESCAPE.search(source.text))
+        self.suspect = False
         self.faults: list[Diagnostic] = []
         self._repeats: dict[int, tuple[object, list[str]]] = {}  # Holding it keeps its id its own.
 
-    def decode(self) -> object:
+    def decode(self, text: str) -> object:
+        self.suspect = bool(_SURROGATE_ESCAPE.search(text))
         return json.JSONDecoder(
             object_pairs_hook=self._object,
             parse_float=self._number,
             parse_constant=self._number,
             parse_int=lambda digits: int(digits) if len(digits) < 309 else self._number(digits),
-        ).decode(self.source.text)
+        ).decode(text)
 
     def _object(self, pairs: list[tuple[str, object]]) -> object:
         value = dict(pairs)
@@ -144,7 +147,7 @@ def _depth_fault(source: Source) -> Diagnostic:
 
 
 def _syntax_fault(source: Source, error: json.JSONDecodeError) -> Diagnostic:
-    offset, message, help = _explain(source.text, error.pos, error.msg)
+    offset, message, help = _explain(error.doc, error.pos, error.msg)
     return rules.INVALID_JSON.at(Location(source, offset=offset), message, help)
 
 

@@ -16,7 +16,7 @@ from chit.ir.places import Origin, Place
 from chit.ir.program import Call, Input, Program, Schema, Step, templates
 from chit.ir.template import InputRef, Template
 
-STAND_IN_INPUT = Input(required=False)
+STAND_IN_INPUT = Input(required=False, default="?")
 
 
 @dataclass(eq=False)
@@ -45,6 +45,7 @@ class Speaker:
     sections: tuple[str, str]
     instructions: str | None
     permission: Permission | None
+    """None also if it is faulty."""
     session: str | None
     shell: bool
 
@@ -117,7 +118,7 @@ class Lowering:
             self.locations[(*place, index)] = Location(node.source, node.path, within=within)
         for flaw in parsed.flaws:
             at = Location(node.source, node.path, within=flaw.within)
-            node.faults.append(flaw.rule.at(at, flaw.message, flaw.help))
+            node.faults.append(rules.MALFORMED_PLACEHOLDER.at(at, flaw.message, flaw.help))
         return parsed.template
 
     def input(self, name: str, node: Node, model: BaseInput, files: bool, required: bool) -> Input:
@@ -130,10 +131,12 @@ class Lowering:
             if "type" not in node.faulty:
                 wording = "a list of paths" if files else "text"
                 node["default"].must_be(wording, f"write {wording}, or change the input's `type`")
-            return STAND_IN_INPUT
+            node.faulty |= {"default"}
+        if node.faulty:
+            return replace(STAND_IN_INPUT, untrusted=model.untrusted)
         return Input(
             type="file[]" if files else "string",
-            required=required and default is None and not node.faulty,
+            required=required and default is None,
             default=default or None,
             untrusted=model.untrusted,
         )
@@ -186,11 +189,12 @@ class Lowering:
                     node.lacks(key, noun, "add it, or name a `role` that gives it")
         binding = self._binding(name, speaker, role)
         session = speaker.session or (role.model.session if role else None)
+        permission = speaker.permission or (role.permission if role else None)
         return Participant(
             binding=replace(binding, call_timeout=self.call_timeout(binding)),
             instructions=speaker.instructions or (role.model.instructions if role else ""),
-            permission=speaker.permission or (role.permission if role else "read-only"),
-            shell=speaker.shell and bool(role or speaker.permission or not node.faults),
+            permission=permission or "read-only",
+            shell=speaker.shell and permission is not None,
             session=f"{program_id}/{name}" if session == "per_scope" else None,
             frame=self.frame,
         )
@@ -201,7 +205,7 @@ class Lowering:
         role, place = self.registry.role(entry), ("participants", name)
         self._borrow(role.node.faults)
         self.layers[(*place, "role")] = entry.layer.name
-        if not role.node.faults:
+        if role.permission:
             self._role_permissions[name] = role.permission
         self.note(place, role.node, instructions="instructions", session="session")
         self.note(place, role.node, permission="permissions")

@@ -77,6 +77,7 @@ class ManifestLowering(Lowering):
 
     def _participant(self, id: str, name: str, node: Node) -> Participant:
         model = node.read(models.Participant)
+        left_to_role = node.has("role") and not node.has("permissions")
         speaker = Speaker(
             node,
             profile_key="agent",
@@ -84,7 +85,7 @@ class ManifestLowering(Lowering):
             needs=("agent", "instructions", "session"),
             sections=AGENTS_FIRST,
             instructions=model.instructions,
-            permission=read_permissions(node) if "permissions" in node else None,
+            permission=None if left_to_role else read_permissions(node),
             session=model.session,
             shell=model.shell,
         )

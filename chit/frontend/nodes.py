@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Rule, Source, suggest
 from chit.frontend import rules
 from chit.frontend.models.base import IDENT, SLUG, Model
+from chit.frontend.secrets import is_secret
 from chit.frontend.wording import describe, quote, series
 
 M = TypeVar("M", bound=Model)
@@ -24,6 +25,7 @@ _EXPECTED = {
     "list_type": "a list",
     "string_type": "text",
 }
+_BARE = re.compile(r"[0-9]+(\.[0-9]+)?|true|false")
 _NAMING = {
     SLUG: "use lower-case letters, digits and hyphens, and start with a letter",
     IDENT: "use letters, digits and underscores, and do not start with a digit",
@@ -64,7 +66,9 @@ class Node:
         return Node(self.value[written], self.source, (*self.path, written), self.faults)
 
     def get(self, key: str) -> "Node | None":
-        return None if key not in self else self[key]
+        if key in self:
+            return self[key]
+        return None
 
     def members(self, key: str) -> Iterator[tuple[str, "Node"]]:
         """The entries of the object under a key, if there is one."""
@@ -89,10 +93,9 @@ class Node:
         self.faults.append(rule.at(self.key if on_key else self.location, message, help, related))
 
     def must_be(self, wording: str, help: str | None = None) -> None:
-        if help is None:
-            help = "give it a value, or leave it out" if self.value is None else f"write {wording}"
-        message = f"{self._label} must be {wording}, not {describe(self.value)}"
-        self.fault(rules.INVALID_VALUE, message, help)
+        given = "" if is_secret(self.path) else f", not {describe(self.value)}"
+        message = f"{self._label} must be {wording}{given}"
+        self.fault(rules.INVALID_VALUE, message, help or _remedy(self.value, wording))
 
     def must_be_one_of(self, choices: Iterable[str]) -> None:
         known = list(choices)
@@ -167,8 +170,7 @@ class Node:
                 key = str(details["loc"][0])
                 if details["type"] == "missing":
                     if key not in faulty:
-                        about = fields[key].description or ""
-                        self.lacks(key, model.noun, f"add it: {about[:1].lower()}{about[1:-1]}")
+                        self.lacks(key, model.noun, _how_to_add(fields[key]))
                 elif key not in spelling:
                     self._report(details, fields[key].annotation)
                 faulty.add(key)
@@ -182,6 +184,9 @@ class Node:
         match details["type"]:
             case "too_short" | "string_too_short":
                 node.fault(rules.INVALID_VALUE, f"{node._label} is empty", "fill it in")
+            case "string_pattern_mismatch":
+                message = f"{node._label} must not hold a NUL, which no program can be passed"
+                node.fault(rules.INVALID_VALUE, message, "remove the `\\u0000`")
             case "literal_error":
                 node.must_be_one_of(_choices(shape))
             case kind:
@@ -209,6 +214,27 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.72) -> str | None
     by_folded = {_fold(name): name for name in known}
     close = get_close_matches(_fold(word[:100]), by_folded, n=1, cutoff=cutoff)
     return by_folded[close[0]] if close else None
+
+
+def _remedy(value: object, wording: str) -> str:
+    if value is None:
+        return "give it a value, or leave it out"
+    if wording == "text" and isinstance(value, list):
+        return "write one string, with `\\n` between its lines"
+    if wording == "text" and not isinstance(value, dict):
+        return "put it in double quotes"
+    if isinstance(value, str) and wording == "a list":
+        return "put it in square brackets"
+    if isinstance(value, str) and re.search("number|`true`", wording) and _BARE.fullmatch(value):
+        return "remove the quotes"
+    return f"write {wording}"
+
+
+def _how_to_add(field: FieldInfo) -> str:
+    if choices := _choices(field.annotation):
+        return f"add it, as {series(choices)}"
+    about = (field.description or "").removesuffix(".").partition(". ")[0]
+    return f"add it: {about[:1].lower()}{about[1:]}"
 
 
 def _fold(word: str) -> str:

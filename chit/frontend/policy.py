@@ -6,14 +6,12 @@ from chit.diagnostics import Location, suggest
 from chit.frontend import rules
 from chit.frontend.lowering import STAND_IN_INPUT, Lowering
 from chit.frontend.models import manifest as models
-from chit.frontend.nodes import Node
+from chit.frontend.nodes import Node, nearest
 from chit.frontend.registry import seconds
 from chit.frontend.wording import quote
 from chit.ir.loop import ChecksPass, Loop, Proceeds
+from chit.ir.overrides import REQUIRED_CHECKS
 from chit.ir.program import Broken, Call, Check, Command, Input, Step
-
-CHECKS_STEP = "required-checks"
-"""No step of a manifest can have this id."""
 
 _FEEDBACK = "prior_review"
 _FED = {"task": "the task", _FEEDBACK: "the last review"}
@@ -76,8 +74,10 @@ class Policy:
         loop = self._loop(implement, review, node["reviewStep"].location, model.max_iterations)
         if not commands:
             return loop
-        self.closing_steps = (Check(id=CHECKS_STEP, commands=commands, confirms=review),)
-        locations["steps", CHECKS_STEP] = locations["loop", "until", 1] = node["requiredChecks"].key
+        self.closing_steps = (Check(id=REQUIRED_CHECKS, commands=commands, confirms=review),)
+        locations["steps", REQUIRED_CHECKS] = locations["loop", "until", 1] = node[
+            "requiredChecks"
+        ].key
         return replace(loop, until=(*loop.until, ChecksPass()))
 
     def _implied(self) -> Loop | None:
@@ -117,18 +117,22 @@ class Policy:
         """A loop passes `task` and `prior_review`, both as text, and nothing else."""
         if "inputs" in self._top:
             where = self._top["inputs"].key
+        misspelt: set[str | None] = set()
         for name, meaning in _FED.items():
-            if name not in self._inputs:
-                self._inputs[name] = STAND_IN_INPUT
-                if "inputs" in self._top:
-                    message = f"a loop passes {meaning} as `{name}`, which is not an input"
-                    help = f'add `"{name}": {{"type": "string"}}` to `inputs`'
-                    self._top.faults.append(rules.LOOP_SHAPE.at(where, message, help))
+            if name in self._inputs:
+                continue
+            misspelt.add(near := nearest(name, self._inputs))
+            self._inputs[name] = STAND_IN_INPUT
+            if "inputs" in self._top:
+                message = f"a loop passes {meaning} as `{name}`, which is not an input"
+                help = f'add `"{name}": {{"type": "string"}}` to `inputs`'
+                help = f"rename {quote(near)} to `{name}`" if near else help
+                self._top.faults.append(rules.LOOP_SHAPE.at(where, message, help))
         for name, node in self._top.members("inputs"):
             if name in _FED and self._inputs[name].type != "string":
                 message = f"a loop passes {_FED[name]} as text, so `{name}` cannot be `file[]`"
                 node["type"].fault(rules.LOOP_SHAPE, message, "make it a `string`")
-            elif name not in _FED and self._inputs[name].required:
+            elif name not in _FED and name not in misspelt and self._inputs[name].required:
                 message = f"a loop has no value for the required input {quote(name)}"
                 help = 'give it a `default`, or `"optional": true`'
                 node.fault(rules.LOOP_SHAPE, message, help, on_key=True)
@@ -139,7 +143,7 @@ class Policy:
         for node in policy.elements("requiredChecks"):
             model = node.read(models.RequiredCheck)
             if not node.faulty:
-                place = ("steps", CHECKS_STEP, "commands", len(commands))
+                place = ("steps", REQUIRED_CHECKS, "commands", len(commands))
                 self._lowering.locations[place] = node.location
                 self._lowering.note(place, node, timeout="timeoutMs", name="name")
                 self._lowering.note_each(

@@ -20,6 +20,7 @@ UNKNOWN = "unknown"
 PROFILES_FIRST = ("profiles", "agents")
 AGENTS_FIRST = ("agents", "profiles")
 
+_SUGGESTION_BUDGET = 50_000  # Each suggestion reads every name, and faults may be thousands.
 _OWN_ADAPTER = {"command": "command", "strictMcp": "claude", "passModelOnResume": "claude"}
 _GLOBAL_ONLY = ("env", "strictMcp", "command")
 _FIELDS = {
@@ -51,7 +52,7 @@ class Role:
     entry: Entry
     node: Node
     model: models.Role
-    permission: Permission
+    permission: Permission | None
     profile: Profile | None
 
 
@@ -60,18 +61,14 @@ class Registry:
         self._config = config
         self._profiles: dict[Entry, Profile] = {}
         self._roles: dict[Entry, Role] = {}
+        self._names_compared = 0
 
     def look_up(self, name: Node, *sections: str) -> Entry | None:
         """The entry that a value names. If there is none, that is reported."""
         entry = self._config.find(name.value, *sections)
         if not entry and self._config.whole:
             noun = sections[0].removesuffix("s")
-            known = {id for section in sections for id in self._config.sections[section]}
-            help = suggest(name.value, known, sections[0])
-            if name.value.partition(":")[0] in ADAPTERS and "profiles" in sections:
-                help = f'add `"profiles": {{"NAME": "{name.value}"}}` to the config, and use NAME'
-            elif not help.endswith("?"):
-                help = f"define it under `{sections[0]}` in the config; {help}"
+            help = self._help(name.value, sections)
             name.fault(rules.UNKNOWN_ENTRY[noun], f"there is no {noun} {quote(name.value)}", help)
         return entry
 
@@ -100,10 +97,24 @@ class Registry:
             f"put that back in {global_config_path()}, or start a new run",
         )
 
+    def _help(self, name: str, sections: tuple[str, ...]) -> str:
+        if name.partition(":")[0] in ADAPTERS and "profiles" in sections:
+            spelled = quote(f'"NAME": "{name}"')
+            return f"add {spelled} under `{sections[0]}` in the config, and use NAME here"
+        if sections == ("routines",) and self._config.find(name, "recipes"):
+            return "that is a recipe, and a step can run only a routine"
+        define = f"define it under `{sections[0]}` in the config"
+        if self._names_compared > _SUGGESTION_BUDGET:
+            return define
+        known = {id for section in sections for id in self._config.sections[section]}
+        self._names_compared += len(known)
+        hint = suggest(name[:100], known, sections[0])
+        return hint if hint.endswith("?") else f"{define}; {hint}"
+
     def _binding_name(self, entry: Entry) -> str:
-        """Env values are found by this name, so two entries that have some must not share it."""
-        twins = [self._config.find(entry.id, section) for section in PROFILES_FIRST]
-        if all(twin and isinstance(twin.value, dict) and twin.value.get("env") for twin in twins):
+        """Env values are found by this name, so an entry that has some must not share it."""
+        shared = all(self._config.find(entry.id, section) for section in PROFILES_FIRST)
+        if shared and isinstance(entry.value, dict) and entry.value.get("env"):
             return f"{entry.section}.{entry.id}"
         return entry.id
 
@@ -121,10 +132,12 @@ class Registry:
         return None
 
 
-def read_permissions(owner: Node) -> Permission:
-    """What the `permissions` of a role or a participant come to."""
-    writes = "permissions" in owner and owner["permissions"].read(Permissions).filesystem == "write"
-    return "read-write" if writes else "read-only"
+def read_permissions(owner: Node) -> Permission | None:
+    """What the `permissions` of a role or a participant come to, or None if they are faulty."""
+    if not (node := owner.get("permissions")):
+        return None if "permissions" in owner.faulty else "read-only"
+    writes = node.read(Permissions).filesystem == "write"
+    return None if node.faulty else "read-write" if writes else "read-only"
 
 
 def seconds(milliseconds: int | None) -> float | None:
@@ -140,7 +153,9 @@ def _read_profile(entry: Entry, name: str) -> Profile:
         node.must_be('`"adapter"`, `"adapter:model"` or an object')
     elif node.fits(Word):
         _read_shorthand(profile, node)
-    if profile.binding.model == "default":
+    if profile.faults:
+        profile.binding = replace(profile.binding, adapter=UNKNOWN)
+    elif profile.binding.model == "default":
         profile.binding = replace(profile.binding, model=None)
     return profile
 
@@ -189,7 +204,7 @@ def _read_object(profile: Profile, node: Node) -> None:
     profile.locations = {name: node[key].location for key, name in _FIELDS.items() if key in node}
     profile.binding = replace(
         profile.binding,
-        adapter=UNKNOWN if refused else adapter,
+        adapter=adapter,
         model=model.model,
         effort=model.effort or model.reasoning_effort,
         call_timeout=seconds(model.call_timeout_ms),

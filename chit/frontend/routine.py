@@ -85,7 +85,7 @@ class RoutineLowering(Lowering):
             inputs=inputs,
             participants=participants,
             steps=steps,
-            output=self.model.output or _default_output(steps, loop),
+            output=self._output(steps, loop),
             loop=loop,
             limits=self._run_limits(),
             change_policy=self._change_policy(),
@@ -223,6 +223,17 @@ class RoutineLowering(Lowering):
         self.note_each((*place, "argv"), [node["command"], *node.elements("args")])
         return (model.command, *model.args)
 
+    def _output(self, steps: tuple[Step, ...], loop: Loop | None) -> str | None:
+        results = [step.id for step in steps if not isinstance(step, Ask | Check)]
+        if (id := self.model.output) is None:
+            until = loop.until if loop else ()
+            verdicts = {c.step for c in until if not isinstance(c, ChecksPass)}
+            return next((id for id in reversed(results) if id not in verdicts), None)
+        if id not in results and ("steps", id) in self.locations:
+            help = f"pass it on in a format step, as {quote('{{ steps.' + id + '.output }}')}"
+            self.top["output"].must_be("the id of a call, format or routine step", help)
+        return id
+
     def _run_limits(self) -> Limits:
         node, limits = self._limits_node, self._limits
         self.note((), self.top, limits="limits")
@@ -267,9 +278,3 @@ def _single_pass(steps: tuple[Step, ...], participants: Mapping[str, Participant
     if checks or any(participant.writes for participant in participants.values()):
         return Loop((ChecksPass(),), 1, declared=False)
     return None
-
-
-def _default_output(steps: tuple[Step, ...], loop: Loop | None) -> str | None:
-    verdicts = {c.step for c in loop.until if not isinstance(c, ChecksPass)} if loop else set()
-    results = (step for step in reversed(steps) if not isinstance(step, Ask | Check))
-    return next((step.id for step in results if step.id not in verdicts), None)

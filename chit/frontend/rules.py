@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from chit.analysis.cases import agent, call, project, say
 from chit.analysis.rules.unknown_step import RULE as UNKNOWN_STEP
 from chit.diagnostics import Rule
 
@@ -9,38 +10,30 @@ __all__ = ["RULES", "UNKNOWN_STEP"]
 
 Project = Mapping[str, object]
 
-_GREET = {"id": "greet", "format": "Hello"}
+_GREET = say("greet", "Hello")
 
 
 def _config(**sections: object) -> Project:
     return {"chit.config.json": sections}
 
 
-def _routine(*steps: object, **keys: object) -> Project:
-    return _config(routines={"demo": {**keys, "steps": list(steps or [_GREET])}})
-
-
 def _greeting(text: str) -> Project:
-    return _routine({"id": "greet", "format": text}, input="name")
+    return project(say("greet", text), input="name")
 
 
-def _poem(agent: Mapping[str, str], **sections: object) -> Project:
-    steps = [{"id": "write", "call": "poet", "prompt": "Write a haiku."}]
-    return _config(**sections, routines={"demo": {"agents": {"poet": agent}, "steps": steps}})
+def _poem(poet: Mapping[str, str], **sections: object) -> Project:
+    demo = {"agents": {"poet": poet}, "steps": [call("write", "Write a haiku.", by="poet")]}
+    return _config(**sections, routines={"demo": demo})
 
 
-def _poet(profile: str) -> Mapping[str, str]:
-    return {"profile": profile, "instructions": "Be brief.", "filesystem": "read-only"}
-
-
-def _manifest(agent: str = "claude", draft: str = "{{ inputs.task }}", **keys: object) -> Project:
+def _manifest(by: str = "claude", draft: str = "{{ inputs.task }}", **keys: object) -> Project:
     manifest = {
         "schema": 1,
         "id": "demo",
         "description": "Draft an answer, then review it.",
         "inputs": {"task": {"type": "string"}},
         "participants": {
-            "writer": {"agent": agent, "instructions": "Be brief.", "session": "stateless"}
+            "writer": {"agent": by, "instructions": "Be brief.", "session": "stateless"}
         },
         "steps": {
             "draft": {"call": "writer", "prompt": draft},
@@ -97,30 +90,30 @@ UNKNOWN_KEY = Rule(
     "unknown-key",
     "error",
     "An object has a key that means nothing there. Ignoring it could drop a limit or a check.",
-    failing=_routine(limits={"runTimeoutMinute": 10}),
-    passing=_routine(limits={"runTimeoutMinutes": 10}),
+    failing=project(_GREET, limits={"runTimeoutMinute": 10}),
+    passing=project(_GREET, limits={"runTimeoutMinutes": 10}),
 )
 MISSING_KEY = Rule(
     "missing-key",
     "error",
     "An object lacks a key that has no default.",
-    failing=_routine({"format": "Hello"}),
-    passing=_routine(),
+    failing=project({"format": "Hello"}),
+    passing=project(_GREET),
 )
 INVALID_VALUE = Rule(
     "invalid-value",
     "error",
     "A value has the wrong type, is empty, or is not one of the choices. Nothing is converted: "
     '`"10"` is not a number, and `null` does not stand for an absent key.',
-    failing=_routine(limits={"runTimeoutMinutes": "10"}),
-    passing=_routine(limits={"runTimeoutMinutes": 10}),
+    failing=project(_GREET, limits={"runTimeoutMinutes": "10"}),
+    passing=project(_GREET, limits={"runTimeoutMinutes": 10}),
 )
 CONFLICTING_KEYS = Rule(
     "conflicting-keys",
     "error",
     "Two keys of one object exclude each other, or a key is for another adapter.",
-    failing=_routine({"id": "greet", "format": "Hello", "ask": "Who is there?"}),
-    passing=_routine(),
+    failing=project({"id": "greet", "format": "Hello", "ask": "Who is there?"}),
+    passing=project(_GREET),
 )
 INVALID_NAME = Rule(
     "invalid-name",
@@ -135,8 +128,8 @@ DUPLICATE_ID = Rule(
     "duplicate-id",
     "error",
     "Two steps of a routine share an id, or a routine and a recipe of one config do.",
-    failing=_routine(_GREET, _GREET),
-    passing=_routine(_GREET, {"id": "again", "format": "{{ steps.greet.output }}, again"}),
+    failing=project(_GREET, _GREET),
+    passing=project(_GREET, {"id": "again", "format": "{{ steps.greet.output }}, again"}),
 )
 MALFORMED_PLACEHOLDER = Rule(
     "malformed-placeholder",
@@ -146,27 +139,19 @@ MALFORMED_PLACEHOLDER = Rule(
     failing=_greeting("Hello, {{ input.name }}"),
     passing=_greeting("Hello, {{ inputs.name }}"),
 )
-UNCLOSED_PLACEHOLDER = Rule(
-    "unclosed-placeholder",
-    "warning",
-    "What starts like a placeholder has no closing `}}`, so it stays as text and no value is put "
-    'in. If that is what you mean, write the braces as `{{ "{{" }}`.',
-    failing=_greeting("Hello, {{ inputs.name }}. Goodbye, {{ inputs.name }."),
-    passing=_greeting("Hello, {{ inputs.name }}. Goodbye, {{ inputs.name }}."),
-)
 UNKNOWN_PROFILE = Rule(
     "unknown-profile",
     "error",
     "A routine's agent names a profile that no config layer has, under `profiles` or `agents`.",
-    failing=_poem(_poet("quick"), profiles={"fast": "claude:haiku"}),
-    passing=_poem(_poet("fast"), profiles={"fast": "claude:haiku"}),
+    failing=_poem(agent(profile="quick"), profiles={"fast": "claude:haiku"}),
+    passing=_poem(agent(profile="fast"), profiles={"fast": "claude:haiku"}),
 )
 UNKNOWN_AGENT = Rule(
     "unknown-agent",
     "error",
     "A manifest's participant, or a role, names an agent that no config layer has, under `agents` "
     "or `profiles`. A role's agent must be in the role's own layer or an earlier one.",
-    failing=_manifest(agent="cluade"),
+    failing=_manifest(by="cluade"),
     passing=_manifest(),
 )
 UNKNOWN_ROLE = Rule(
@@ -188,8 +173,8 @@ UNKNOWN_ADAPTER = Rule(
     "error",
     "The adapters are `claude`, `codex`, `gemini` and `command`. A profile that is written as an "
     "object may name another, so long as no step calls it.",
-    failing=_poem(_poet("fast"), profiles={"fast": "cluade:haiku"}),
-    passing=_poem(_poet("fast"), profiles={"fast": "claude:haiku"}),
+    failing=_poem(agent(profile="fast"), profiles={"fast": "cluade:haiku"}),
+    passing=_poem(agent(profile="fast"), profiles={"fast": "claude:haiku"}),
 )
 ROUTINE_CYCLE = Rule(
     "routine-cycle",
@@ -249,7 +234,6 @@ RULES = {
         INVALID_NAME,
         DUPLICATE_ID,
         MALFORMED_PLACEHOLDER,
-        UNCLOSED_PLACEHOLDER,
         *UNKNOWN_ENTRY.values(),
         UNKNOWN_ADAPTER,
         ROUTINE_CYCLE,

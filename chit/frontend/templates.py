@@ -6,8 +6,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from chit.diagnostics import Rule, suggest
-from chit.frontend import rules
+from chit.diagnostics import suggest
 from chit.frontend.wording import quote
 from chit.ir.template import FieldPath, InputRef, Reference, RunRef, StepRef, Template
 
@@ -17,12 +16,12 @@ if TYPE_CHECKING:
 Range = tuple[int, int]
 
 _LITERAL = 'for literal braces, write `{{ "{{" }}`'
-_MEANT = re.compile(r"\{\{\s*((?:inputs|steps)\.[\w.\[\]-]+|(?:diff|iteration)\b)")
 
 
 @dataclass(frozen=True, slots=True)
 class Flaw:
-    rule: Rule
+    """A malformed placeholder."""
+
     within: Range
     message: str
     help: str
@@ -66,8 +65,6 @@ def _parse_template(text: str) -> Parsed:
             if not isinstance(part, str):
                 start = text.index(inside, start + 2)
                 end = start + len(inside)
-        elif token.type == "UNCLOSED" and (meant := _MEANT.match(part)):
-            flaws.append(_unclosed(meant[1], (start, start + meant.end())))
         if isinstance(part, str) and parts and isinstance(parts[-1], list):
             parts[-1].append(part)
             ranges[-1] = (ranges[-1][0], end)
@@ -115,14 +112,9 @@ def _parser() -> "Lark":
     return Lark(grammar, parser="lalr", start=["template", "reference", "path"])
 
 
-def _unclosed(reference: str, within: Range) -> Flaw:
-    message = f"the placeholder for {quote(reference)} is not closed, so it stays as plain text"
-    return Flaw(rules.UNCLOSED_PLACEHOLDER, within, message, f"end it with `}}}}`; {_LITERAL}")
-
-
 def _malformed(inside: str, within: Range) -> Flaw:
     message = f"{quote(inside)} is not a reference" if inside else "this placeholder is empty"
-    return Flaw(rules.MALFORMED_PLACEHOLDER, within, message, _advice(inside))
+    return Flaw(within, message, _advice(inside))
 
 
 def _advice(inside: str) -> str:
@@ -130,6 +122,8 @@ def _advice(inside: str) -> str:
         return "use two braces on each side: values are never escaped"
     if "|" in inside or inside.startswith(("#", "/", "if ")):
         return f"templates have no filters or conditionals; {_LITERAL}"
+    if inside.startswith("steps.") and re.search(r"\[(?![0-9]{1,9}\])", inside):
+        return "an index is a number that counts from 0, as in `[0]`; a field is `.name`"
     head, *rest = inside.split(".")
     guesses = ["diff", "iteration"]
     if rest and rest[0]:
@@ -137,7 +131,7 @@ def _advice(inside: str) -> str:
         guesses += [f"inputs.{rest[0]}", f"steps.{rest[0]}.output{path}"]
         if rest[0] == "output":
             guesses = [f"steps.{inside}"]
-        elif head == "steps" and len(rest) > 1 and not rest[1].startswith(("out", "ou", "result")):
+        elif head == "steps" and len(rest) > 1 and not rest[1].startswith(("ou", "result")):
             guesses = [f"steps.{rest[0]}.output.{'.'.join(rest[1:])}"]
     guesses = [guess for guess in guesses if len(inside) < 200 and _reference(guess)]
     if (help := suggest(inside[:200], guesses)).startswith("did you mean"):

@@ -60,8 +60,8 @@ def apart(*keys: str) -> dict[str, Any]:
 
 
 Text = Annotated[str, Field(min_length=1)]
-Argument = Annotated[str, Field(pattern=r"^[^\x00]*$"), Expected("text with no NUL character")]
-Word = Annotated[str, Field(pattern=r"^[^\x00]+$"), Expected("text, not empty and with no NUL")]
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Word = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 FilePath = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$"), Expected("a path")]
 Count = Annotated[int, Field(ge=1, le=_LARGEST), Expected("a whole number, 1 or more")]
 Amount = Annotated[float, Field(gt=0, le=_LARGEST), Expected("a number above 0")]
@@ -92,6 +92,13 @@ Json = Annotated[object, Piece(Reply), Field(alias="json", description=Reply.__d
 
 
 class BaseInput(Model):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "if": {"required": ["type"], "properties": {"type": {"const": "file[]"}}},
+            "then": {"properties": {"default": {"type": "array"}}},
+            "else": {"properties": {"default": {"type": "string"}}},
+        }
+    )
     noun = "an input"
 
     default: Annotated[str | list[Text], Expected("text, or a list of paths")] | None = Field(

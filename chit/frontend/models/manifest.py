@@ -135,7 +135,7 @@ class Manifest(Model):
     }
 
     link: SchemaLink = None
-    version: Version = Field(alias="schema", description="The version of the format.")
+    version: Version = Field(alias="schema", description="The version of the format, which is 1.")
     id: Slug = Field(description="Its name.")
     description: Text = Field(description="What it is for. No model sees this.")
     inputs: dict[str, Annotated[object, Piece(Input)]] = Field(

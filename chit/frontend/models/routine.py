@@ -75,12 +75,12 @@ class Command(Model):
     noun = "a command"
 
     command: Word = Field(description="The program.")
-    args: list[Argument] = Field([], description="Its arguments.")
+    args: list[Argument] = Field(
+        [], json_schema_extra={"type": ["array", "null"]}, description="Its arguments."
+    )
 
 
-Commands = Annotated[
-    object, Piece(Word | Command | Annotated[list[Word | Command], Field(min_length=1)])
-]
+Commands = Annotated[object, Piece(Word | Command | list[Word | Command])]
 
 
 class Step(Model):
@@ -113,7 +113,10 @@ class CheckStep(Step):
     noun = "a check step"
     hints: ClassVar = {"args": 'write `"check": {"command": ..., "args": [...]}`'}
 
-    check: Commands = Field(description="A shell line, a command, or a list of either.")
+    check: Commands = Field(
+        json_schema_extra={"not": {"const": []}},
+        description="A shell line, a command, or a list of either.",
+    )
 
 
 class AskStep(Step):
