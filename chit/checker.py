@@ -15,6 +15,7 @@ from chit.errors import ChitError, UsageError
 from chit.frontend import rules as frontend_rules
 from chit.frontend.config import CONFIG_NAME
 from chit.frontend.files import Files, join
+from chit.frontend.jsontext import Document
 from chit.frontend.spans import span
 from chit.ir.capabilities import SURFACES
 
@@ -121,10 +122,18 @@ def check(
 
 def _named(files: Files, targets: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
     """Each folder to compile in, with its targets. None are all that its config names."""
-    paths = {target: join(files.cwd, target) for target in targets}
-    configs = {t: path for t, path in paths.items() if path.name == CONFIG_NAME and path.is_file()}
-    yield from ((folder, []) for folder in dict.fromkeys(p.parent for p in configs.values()))
-    if (others := [target for target in paths if target not in configs]) or not targets:
+    folders: dict[Path, None] = {}
+    others = []
+    for target in targets:
+        path = join(files.cwd, target)
+        if target in (".", "..") or "/" in target:  # A bare word is an id, whatever folders exist.
+            path = path / CONFIG_NAME if os.path.isdir(path) else path  # noqa: PTH112 (never raises)
+        if path.name == CONFIG_NAME and files.exists(path):
+            folders[path.parent] = None
+        else:
+            others.append(target)
+    yield from ((folder, []) for folder in folders)
+    if others or not targets:
         yield files.cwd, others
 
 
@@ -135,7 +144,7 @@ def _touched(files: Files, changed: Sequence[str]) -> Iterator[tuple[Path, list[
         above = (folder for folder in path.parents if folder.is_relative_to(files.root))
         folder = next((each for each in above if (each / CONFIG_NAME).is_file()), files.cwd)
         programs.setdefault(folder, [])
-        if _is_program(files.load(path).value):
+        if _is_program(files.load(path)):
             programs[folder].append(os.path.relpath(path, folder))
     for folder, named in programs.items():
         yield folder, []
@@ -143,9 +152,11 @@ def _touched(files: Files, changed: Sequence[str]) -> Iterator[tuple[Path, list[
             yield folder, named
 
 
-def _is_program(value: object) -> bool:
+def _is_program(document: Document) -> bool:
     """Stricter than the compiler's guess, since most JSON files with `steps` are not chit's."""
-    match value:
+    if not document.parsed:
+        return all(f'"{key}"' in document.source.text for key in ("steps", "call", "prompt"))
+    match document.value:
         case {"steps": dict(), "participants": dict()}:
             return True
         case {"steps": list(steps)}:

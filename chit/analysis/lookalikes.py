@@ -10,14 +10,21 @@ from chit.ir.template import InputRef, StepRef
 
 _NAME = r"inputs\.(?P<input>[\w-]+)|steps\.(?P<step>[\w-]+)\.output[\w.\[\]]*"
 REFERENCE = re.compile(rf"\{{\{{\s*(?:{_NAME}|diff|iteration)\s*\}}\}}")
-_STRAY = re.compile(rf"(?:\$?\{{\{{?\s*)?\b(?P<inside>{_NAME})(?:\s*\}}\}}?)?")
+_STRAY = re.compile(
+    rf"\$?\{{(?P<twice>\{{)?\s*(?P<inside>{_NAME}|(?:diff|iteration)\b)(?:\s*\}}\}}?)?"
+)
 
 
-def stray(program: Program) -> Iterator[tuple[Place, str, str]]:
-    """Each real name in too few braces: its place, the name with those braces, and without."""
-    for place, found in _stray(program):
-        if "{{" not in found[0]:  # That is reported in parsing, as unclosed.
-            yield place, found[0], found["inside"]
+def stray(program: Program) -> Iterator[tuple[Place, re.Match[str]]]:
+    """In templates, each reference in too few braces. Its group `inside` is the reference."""
+    for step in program.steps:
+        for key, template in templates(step):
+            for index, part in enumerate(template):
+                for found in _STRAY.finditer(part) if isinstance(part, str) else ():
+                    real = found["input"] in program.inputs or found["step"] in program.position
+                    # Both pairs in plain text are an escape, and so meant.
+                    if (real or found["twice"]) and not REFERENCE.search(found[0]):
+                        yield ("steps", step.id, *key, index), found
 
 
 def attempted(program: Program) -> set[InputRef | StepRef]:
@@ -25,16 +32,5 @@ def attempted(program: Program) -> set[InputRef | StepRef]:
     texts = [participant.instructions for participant in program.participants.values()]
     texts += (str(command) for _, command in commands(program))
     matches = [found for text in texts for found in REFERENCE.finditer(text)]
-    matches += (found for _, found in _stray(program))
+    matches += (found for _, found in stray(program))
     return {InputRef(m["input"]) if m["input"] else StepRef(m["step"] or "") for m in matches}
-
-
-def _stray(program: Program) -> Iterator[tuple[Place, re.Match[str]]]:
-    for step in program.steps:
-        for key, template in templates(step):
-            for index, part in enumerate(template):
-                for found in _STRAY.finditer(part) if isinstance(part, str) and "{" in part else ():
-                    real = found["input"] in program.inputs or found["step"] in program.position
-                    # Both pairs in plain text are an escape, and so meant.
-                    if real and "{" in found[0] and not REFERENCE.search(found[0]):
-                        yield ("steps", step.id, *key, index), found

@@ -133,7 +133,8 @@ class Subject:
             schema = self.origin.locate(place[:3])
             location = replace(schema, path=(*schema.path, *place[3:]))
         if within and place in self.origin.locations:
-            return replace(location, within=within)
+            start = location.within[0] if location.within else 0
+            return replace(location, within=(start + within[0], start + within[1]))
         named = location.path and isinstance(location.path[-1], str) and not location.within
         return replace(location, on_key=True) if on_key and named else location
 

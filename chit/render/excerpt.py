@@ -10,9 +10,6 @@ from chit.frontend.spans import span
 from chit.render.plain import inert
 
 _WIDTH = 92
-_STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
-_ENV = re.compile(rf'"env\w*"\s*:\s*[{{\[](?:{_STRING}|[^"{{}}\[\]]++)*+', re.IGNORECASE)
-_ENV_VALUE = re.compile(rf'{_STRING}\s*:|({_STRING}|[^\s",:{{\[]+)')
 
 
 class Excerpt(NamedTuple):
@@ -56,13 +53,4 @@ def _shown(text: str) -> str:
 
 @lru_cache(maxsize=16)
 def _lines(text: str) -> list[str]:
-    return re.split(r"\r\n?|\n", _ENV.sub(_hide_values, text))
-
-
-def _hide_values(env: re.Match[str]) -> str:
-    """Values under `env` are often keys to an account, and this text may go to a CI log."""
-    if re.search(r'"type"\s*:', env[0]):  # An input or a field of that name.
-        return env[0]
-    return _ENV_VALUE.sub(
-        lambda found: re.sub('[^"]', "*", found[0]) if found[1] else found[0], env[0]
-    )
+    return re.split(r"\r\n?|\n", text)

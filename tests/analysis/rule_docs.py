@@ -25,8 +25,8 @@ its entry. An **error** means that the program cannot do what it says, or crosse
 boundary; `chit run` refuses it before any call. A **warning** fails only `check --strict`.
 
 `"allow": ["SLUG"]` on a step, or at the top of a routine or manifest, silences a warning or
-`tainted-writer` there. It does not reach into the routines that this one calls. The rules under
-Files cannot be silenced. `allow` is part of the digest, and a new one counts as a widening."""
+`tainted-writer` there. It does not reach into the routines that this one calls. `allow` is
+part of the digest, and a new one counts as a widening."""
 
 
 def run_case(rule, case, folder):

@@ -16,6 +16,6 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    for place, text, reference in stray(subject.program):
-        message = f"`{text}` is plain text, not a reference"
-        yield Finding(place, message, f"write `{{{{ {reference} }}}}`")
+    for place, found in stray(subject.program):
+        message = f"`{found[0]}` is plain text, not a reference"
+        yield Finding(place, message, f"write `{{{{ {found['inside']} }}}}`", within=found.span())

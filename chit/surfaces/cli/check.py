@@ -26,7 +26,7 @@ def check(
         list[str] | None,
         typer.Argument(
             metavar="[TARGET]...",
-            help="Routine or recipe ids, or files. With none, the config and all that it names.",
+            help="Routine or recipe ids, files or folders. With none, all that the config names.",
         ),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to report.")] = Format.text,

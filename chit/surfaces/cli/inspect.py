@@ -1,0 +1,63 @@
+"""`chit inspect`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.compiler import Compiler
+from chit.diagnostics import has_errors
+from chit.errors import UsageError
+from chit.render import diagnostics
+from chit.render.account import account
+from chit.render.inspection import inspection
+from chit.render.mermaid import mermaid
+from chit.render.picture import Picture
+from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, tell
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    dot = "dot"
+    mermaid = "mermaid"
+
+
+def inspect(
+    target: Annotated[str, typer.Argument(help="A routine or recipe id, or a file.")],
+    format: Annotated[Format, typer.Option(help="How to describe it.")] = Format.text,
+    as_json: Json = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Draw it to a .svg or .png file."),
+    ] = None,
+    no_global: NoGlobal = False,
+) -> None:
+    """Show what a routine or manifest will run, and its digest.
+
+    One with errors is shown as far as it goes, and exits 1.
+    """
+    formats = {format, Format.json if as_json else format} - {Format.text}
+    if len(formats) + bool(output and formats - {Format.dot}) > 1:
+        raise UsageError("`--format`, `--json` and `-o` ask for different things", "give one")
+    compiled = Compiler(Path.cwd(), use_global=not no_global).compile(target)
+    if Format.json in formats:
+        show_json(inspection(compiled))
+    elif compiled.program and (output or Format.dot in formats):
+        from chit.render.dot import dot, draw
+
+        if output:
+            draw(Picture(target, compiled.program), output)
+            tell(f"wrote {output}")
+        else:
+            show(dot(Picture(target, compiled.program)))
+    elif compiled.program and Format.mermaid in formats:
+        show(mermaid(Picture(target, compiled.program)))
+    elif compiled.program:
+        show(account(inspection(compiled)))
+    if compiled.diagnostics:
+        text = diagnostics.as_text(compiled.diagnostics, diagnostics.wants_color(sys.stderr))
+        print(f"\n{text}", file=sys.stderr)
+    raise typer.Exit(1 if has_errors(compiled.diagnostics) else 0)
