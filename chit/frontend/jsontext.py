@@ -175,6 +175,8 @@ def _explain(text: str, at: int, reason: str) -> tuple[int, str, str]:
         return text.rindex(",", 0, at + 1), "JSON allows no trailing comma", "delete this comma"
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return at, "the file holds a merge conflict", "resolve the conflict"
+    if rest.startswith("```"):
+        return at, "the file holds a Markdown code fence", "delete the lines of backticks"
     if not rest:
         return len(before), "the file ends too soon", "close each `{` and `[` that is still open"
     if rest[0] in "'\u2018\u2019\u201c\u201d":

@@ -95,8 +95,13 @@ class Policy:
     def _loop(self, implement: str | None, review: str, where: Location, budget: int) -> Loop:
         self._lowering.locations["loop", "until", 0] = where
         self._lowering.locations["steps", review, "after"] = where
-        if implement and isinstance(step := self._steps[review], Call):
-            self._steps[review] = replace(step, after=(implement,))
+        if isinstance(step := self._steps[review], Call):
+            self._steps[review] = replace(step, after=(implement,) if implement else ())
+            if step.schema is not None:
+                message = "a review that is all JSON has no fenced verdict block to read"
+                help = "remove `json`, and ask for the verdict in a fenced `json` block"
+                schema = self._lowering.locations["steps", review, "schema"]
+                self._top.faults.append(rules.LOOP_SHAPE.at(schema, message, help))
         return Loop((Proceeds(review),), budget, feedback=_FEEDBACK)
 
     def _call(self, policy: Node, key: str) -> str | None:

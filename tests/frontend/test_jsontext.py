@@ -45,6 +45,7 @@ def test_a_file_as_editors_save_it_reads_like_a_clean_one(encoding, line_end):
         ('{"a": [1\n\n', (1, 9), "ends too soon"),
         ('{"a": 1}}', (1, 9), "more text"),
         ('{\n<<<<<<< HEAD\n"a": 1}', (2, 1), "merge conflict"),
+        ("```json\n{}\n```", (1, 1), "code fence"),
         (" \n", (1, 1), "empty"),
         ('{"a": NaN}', (1, 7), "no NaN"),
         ('{"a": [-Infinity]}', (1, 8), "too large"),

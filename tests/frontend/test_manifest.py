@@ -109,6 +109,7 @@ def test_every_cycle_is_shown_as_a_path(tmp_path):
         (("policy", "reviewStep"), "asess", "unknown-step", '"asess"'),
         (("policy", "implementStep"), "summary", "loop-shape", '"summary"'),
         (("policy", "implementStep"), "assess", "loop-shape", '"assess"'),
+        (("steps", "assess", "json"), {"schema": True}, "loop-shape", "true"),
         (("inputs", "prior_review"), DELETE, "loop-shape", '"inputs"'),
         (("inputs", "task", "type"), "file[]", "loop-shape", '"file[]"'),
         (("inputs", "style", "default"), DELETE, "loop-shape", '"style"'),

@@ -1,0 +1,30 @@
+import json
+import re
+
+import pytest
+
+from chit.frontend.nodes import model_keys
+from chit.frontend.schemas import MODELS, schema_text
+from tests.frontend.samples import compiler
+from tests.support.project import REPOSITORY
+
+
+def page(name):
+    return (REPOSITORY / f"docs/{name}.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["config", "routines", "manifests", "templates"])
+def test_every_example_passes_the_checker(tmp_path, name):
+    examples = re.findall(r"^```json\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+    files = {f"{number}.json": text for number, text in enumerate(examples)}
+    assert files
+    assert compiler(tmp_path, files).check(list(files)) == []
+
+
+def test_every_key_is_documented():
+    pages = "".join(map(page, ["config", "routines", "manifests"]))
+    keys = {key for model in MODELS.values() for key in model_keys(model)}
+    for name in MODELS:
+        for shape in json.loads(schema_text(name))["$defs"].values():
+            keys.update(shape["properties"])
+    assert [key for key in keys if not re.search(rf'[`".]{re.escape(key)}[`"]', pages)] == []
