@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from chit.agents.environment import agent_environment
+from chit.agents.environment import agent_environment, path_outside
 from chit.agents.failures import Failure
-from chit.agents.request import Request
+from chit.agents.request import CallFailed, Request
 from chit.agents.usage import Usage
 from chit.ir.participants import Binding, Participant
 from chit.system.excerpt import Excerpt
@@ -81,6 +81,16 @@ class Adapter(ABC):
     def finish(self, code: int | None) -> None:
         """The output has ended. The exit code is None if chit ended the agent."""
 
+    def confines_shell(self) -> bool:
+        """Whether there is a shell to confine. One that cannot be is refused, unless allowed."""
+        if not has_shell(self.participant):
+            return False
+        env = self.env | {"PATH": path_outside(self.request.root, self.env)}
+        reason = self.cannot_enforce(self.participant, env)
+        if reason and not self.request.allow_unenforced:
+            raise CallFailed("fatal", f"`{self.binding.name}` cannot be given a shell: {reason}")
+        return not reason
+
     def scratch_file(self, name: str, text: str) -> str:
         (self.scratch / name).write_bytes(text.encode(errors="replace"))
         return str(self.scratch / name)
@@ -117,12 +127,19 @@ class EventAdapter(Adapter):
     def _end_line(self) -> None:
         line, self._line = self._line, bytearray()
         if len(line) > MAX_REPLY_BYTES:
-            return self.on_overlong_line(bytes(line[:200]))
-        # A launcher may have printed something with no newline before the first event.
-        if (start := line.find(b'{"')) >= 0:
-            with suppress(ValueError, RecursionError):
-                return self.on_event(json.loads(line[start:].decode(errors="replace")))
-        self.chatter.feed(bytes(line) + b"\n")
+            self.on_overlong_line(bytes(line[:200]))
+        elif event := _event_in(line):
+            self.on_event(event)
+        else:
+            self.chatter.feed(bytes(line) + b"\n")
+
+
+def _event_in(line: bytearray) -> Event | None:
+    # A launcher may have printed something with no newline before the first event.
+    if (start := line.find(b'{"')) >= 0:
+        with suppress(ValueError, RecursionError):
+            return dict(json.loads(line[start:].decode(errors="replace")))
+    return None
 
 
 def adapter_named(name: str) -> type[Adapter]:
@@ -130,6 +147,10 @@ def adapter_named(name: str) -> type[Adapter]:
     module = importlib.import_module(f"chit.agents.{name}")
     adapter: type[Adapter] = getattr(module, name.capitalize())
     return adapter
+
+
+def has_shell(participant: Participant) -> bool:
+    return participant.shell and participant.writes
 
 
 def tool_activity(tool: str, arguments: object, cwd: Path) -> str:

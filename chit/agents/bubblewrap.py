@@ -3,10 +3,11 @@
 import os
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
+from chit.agents.environment import path_outside
 from chit.system.process import succeeds
 
 _CONFINED = (
@@ -33,12 +34,13 @@ def _works(bwrap: str) -> bool:
     return succeeds([bwrap, *_CONFINED, "/bin/sh", "-c", ":"])
 
 
-def confined_bash(env: Mapping[str, str], root: Path, temporary: Path) -> str:
+def confined_bash(env: Mapping[str, str], root: Path, temporary: Path, unset: Iterable[str]) -> str:
     """A script to put first on the PATH as `bash`. It confines what it is given with `-c`."""
-    path = env.get("PATH", os.defpath)
+    path = path_outside(root, env)
     bwrap, bash = (shutil.which(name, path=path) or f"/bin/{name}" for name in ("bwrap", "bash"))
     root = root.resolve()
-    argv: list[str | Path] = [bwrap, *_CONFINED, "--setenv", "PATH", path]
+    argv: list[str | Path] = [bwrap, *_CONFINED, "--setenv", "PATH", env.get("PATH", os.defpath)]
+    argv += [word for name in unset for word in ("--unsetenv", name)]
     argv += ["--bind", temporary, temporary, "--bind", root, root]
     argv += ["--ro-bind-try", root / ".git", root / ".git"]
     runtime = Path(f"/run/user/{os.getuid()}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from chit.agents.adapter import Adapter, adapter_named
-from chit.agents.environment import masked
+from chit.agents.environment import masked, path_outside
 from chit.agents.failures import Failure
 from chit.agents.request import CallFailed, Reply, Request
 from chit.agents.resets import reset_time
@@ -45,7 +45,7 @@ def preflight(participant: Participant, env: Mapping[str, str], allow_unenforced
 def call(
     request: Request, children: Children, stop: Stop, on_activity: Callable[[str], None]
 ) -> Reply:
-    """The agent's reply, or CallFailed. `on_activity` is told what it is doing, a line at a time."""
+    """The agent's reply, or CallFailed. `on_activity` is told what it does, a line at a time."""
     binding = request.participant.binding
 
     def report(activity: str) -> None:
@@ -55,9 +55,12 @@ def call(
     with tempfile.TemporaryDirectory(prefix="chit-", ignore_cleanup_errors=True) as scratch:
         agent = adapter_named(binding.adapter)(request, Path(scratch).resolve(), report)
         launch = agent.launch()
+        program, *arguments = launch.argv
+        if "/" not in program:
+            program = shutil.which(program, path=path_outside(request.root, agent.env)) or program
         try:
             ended = children.run(
-                launch.argv,
+                [program, *arguments],
                 cwd=request.cwd,
                 env={**agent.env, **launch.env},
                 stop=stop,

@@ -5,11 +5,12 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from chit.agents import bubblewrap, schemas
-from chit.agents.adapter import Event, EventAdapter, Launch, since, tool_activity
+from chit.agents.adapter import Event, EventAdapter, Launch, has_shell, since, tool_activity
 from chit.agents.environment import home
 from chit.agents.failures import Failure
 from chit.agents.instructions import repository_instructions
@@ -17,9 +18,12 @@ from chit.agents.prompts import addressed, not_a_command
 from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
 from chit.ir.participants import Participant
+from chit.system.git import git_line
 
 _TOOLS = {"none": "", "read-only": "Read,Grep,Glob", "read-write": "Read,Grep,Glob,Edit,Write"}
 _INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md", "CLAUDE.local.md")
+# The first keeps `@path` from pasting in a file; the second, a writer from leaving notes at home.
+_FIXED = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 _SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 
 
@@ -34,7 +38,7 @@ class Claude(EventAdapter):
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        if not (participant.shell and participant.writes) or sys.platform == "darwin":
+        if not has_shell(participant) or sys.platform == "darwin":
             return None
         if not shutil.which("socat", path=env.get("PATH")):
             return "claude needs bubblewrap and socat to confine a shell; install both"
@@ -43,9 +47,7 @@ class Claude(EventAdapter):
     def launch(self) -> Launch:
         request, participant, binding = self.request, self.participant, self.binding
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
-        argv += self._permissions()
-        if binding.strict_mcp:
-            argv += ["--strict-mcp-config"]
+        argv += [*self._servers(), *self._permissions()]
         if binding.no_progress_timeout:  # Or a long answer would pass for silence.
             argv += ["--include-partial-messages"]
         if binding.model and (not request.session or binding.pass_model_on_resume):
@@ -56,30 +58,32 @@ class Claude(EventAdapter):
             argv += ["--resume", request.session.id]
         elif participant.session is None:
             argv += ["--no-session-persistence"]
-        if instructions := repository_instructions(request, _INSTRUCTION_FILES):
+        if instructions := self._instructions():
             argv += ["--append-system-prompt-file", self.scratch_file("system.md", instructions)]
         if schema := schemas.for_claude(request.schema):
             argv += ["--json-schema", schema]
         # Its own ten tries take minutes, even when the key is wrong.
         self.env.setdefault("CLAUDE_CODE_MAX_RETRIES", "2")
         prompt = not_a_command(addressed(request, with_schema=not schema))
-        return Launch(argv, prompt, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
+        return Launch(argv, prompt, _FIXED)
 
     def _permissions(self) -> list[str]:
+        """No settings file is loaded: the user's are passed on, less what would widen these."""
         request, participant = self.request, self.participant
-        settings = self._user_settings()
-        # The user's prohibitions hold. What they allow themselves would widen the permission.
-        theirs = settings.get("permissions", {})
+        settings = _read_object(self._config_folder() / "settings.json")
+        theirs = settings.get("permissions") or {}
         rules = {key: theirs[key] for key in ("deny", "ask") if key in theirs}
-        rules["allow"] = [rule for rule in theirs.get("allow", ()) if rule.startswith("mcp__")]
+        rules["allow"] = [rule for rule in theirs.get("allow", ()) if str(rule).startswith("mcp__")]
         rules["allow"] += [_read_rule(path) for path in request.readable]
-        settings |= {"permissions": rules, "sandbox": {"enabled": False}}
         tools = _TOOLS[participant.permission]
-        if participant.shell and participant.writes:
+        if has_shell(participant):
             tools += ",Bash"
             rules["allow"] += ["Bash"]
-            if not (request.allow_unenforced and self.cannot_enforce(participant, self.env)):
-                settings["sandbox"] = _SANDBOX
+        variables = settings.get("env") or {}
+        settings["env"] = {
+            name: variables[name] for name in variables.keys() - {*request.binding_env, *_FIXED}
+        }
+        settings |= {"permissions": rules, "sandbox": self._sandbox()}
         return [
             *("--setting-sources", ""),
             *("--settings", self.scratch_file("settings.json", json.dumps(settings))),
@@ -88,17 +92,35 @@ class Claude(EventAdapter):
             *(("--add-dir", str(request.root)) if request.root != request.cwd else ()),
         ]
 
-    def _user_settings(self) -> dict[str, Any]:
-        path = Path(
-            self.env.get("CLAUDE_CONFIG_DIR") or home(self.env) / ".claude", "settings.json"
+    def _sandbox(self) -> dict[str, object]:
+        if not self.confines_shell():
+            return {"enabled": False}
+        # In a worktree it would let a command change the branches of the user's repository.
+        repository = []
+        if (self.request.root / ".git").exists():
+            where = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+            repository = [git_line(self.request.root, *where)]
+        return {**_SANDBOX, "filesystem": {"denyWrite": repository}}
+
+    def _servers(self) -> list[str]:
+        """None, or else the user's own. Never the repository's."""
+        if self.binding.strict_mcp:
+            return ["--strict-mcp-config"]
+        state = _read_object(
+            Path(self.env.get("CLAUDE_CONFIG_DIR") or home(self.env), ".claude.json")
         )
-        try:
-            return dict(json.loads(path.read_bytes().strip() or "{}"))
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, TypeError) as error:
-            # To go on without them might send the prompt to a provider that the user never chose.
-            raise CallFailed("fatal", f"cannot read {path}: {error}", "correct that file") from None
+        servers = json.dumps({"mcpServers": state.get("mcpServers", {})})
+        return ["--mcp-config", self.scratch_file("servers.json", servers)]
+
+    def _instructions(self) -> str:
+        personal = ""
+        with suppress(OSError):
+            text = (self._config_folder() / "CLAUDE.md").read_text("utf-8-sig", errors="replace")
+            personal = f"The user's own instructions, for every project:\n\n{text}\n\n"
+        return personal + repository_instructions(self.request, _INSTRUCTION_FILES)
+
+    def _config_folder(self) -> Path:
+        return Path(self.env.get("CLAUDE_CONFIG_DIR") or home(self.env) / ".claude")
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -162,3 +184,13 @@ class Claude(EventAdapter):
 def _read_rule(path: Path) -> str:
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path.resolve()))
     return f"Read(/{pattern}{'/**' if path.is_dir() else ''})"
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes().strip() or "{}"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, TypeError) as error:
+        # To go on without it might send the prompt to a provider that the user never chose.
+        raise CallFailed("fatal", f"cannot read {path}: {error}", "correct that file") from None

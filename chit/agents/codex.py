@@ -76,8 +76,9 @@ class Codex(EventAdapter):
         # A worktree inherits the user's trust in its repository, which would load `.codex/`.
         folders = folders_down(self.request.root.resolve(), self.request.cwd.resolve())
         settings.append(_each("projects", map(str, folders), 'trust_level="untrusted"'))
-        if self.binding.strict_mcp and (servers := self._user_servers()):
-            settings.append(_each("mcp_servers", servers, "enabled=false"))
+        if self.binding.strict_mcp:
+            settings.append("features.apps=false")
+            settings.append(_each("mcp_servers", self._user_servers(), "enabled=false"))
         if self.binding.effort:
             settings.append(f"model_reasoning_effort={_quoted(self.binding.effort)}")
         return settings

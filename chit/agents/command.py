@@ -18,8 +18,6 @@ class Command(Adapter):
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        if participant.writes and not participant.shell:
-            return None
         return "chit cannot limit what a `command` agent does"
 
     def launch(self) -> Launch:

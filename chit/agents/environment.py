@@ -1,5 +1,6 @@
 """The variables that an agent starts with."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,19 +11,32 @@ from chit.agents.request import Request
 _OF_A_CALLING_AGENT = (
     "AI_AGENT",
     "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_MESSAGING_SOCKET",
     "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_CODE_STARTER_SAVES_NOTHING",
+    "CLAUDE_EFFORT",
     "CLAUDE_ENV_FILE",
+    "CLAUDE_PID",
     "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
     "CODEX_SANDBOX",
     "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_SESSION_ID",
     "CODEX_THREAD_ID",
+    "CODEX_TOOL_CALL_ID",
     "GEMINI_CLI",
     "GEMINI_CLI_IDE_SERVER_PORT",
     "GEMINI_CLI_IDE_WORKSPACE_PATH",
+    "GEMINI_CLI_IN_SHELL",
+    "GEMINI_CLI_NO_RELAUNCH",
     "GEMINI_CLI_TRUST_WORKSPACE",
 )
 _SHORTEST_SECRET = 4
@@ -35,6 +49,12 @@ def agent_environment(request: Request) -> dict[str, str]:
 
 def home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
+
+
+def path_outside(root: Path, env: Mapping[str, str]) -> str:
+    """The PATH without the folders in a tree, where a writer could leave a program of its own."""
+    folders = (folder for folder in os.get_exec_path(env) if folder.startswith("/"))
+    return os.pathsep.join(folder for folder in folders if not Path(folder).is_relative_to(root))
 
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:

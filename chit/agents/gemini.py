@@ -4,21 +4,19 @@ import io
 import json
 import os
 import re
-import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from chit.agents import bubblewrap
+from chit.agents import bubblewrap, gemini_files
 from chit.agents.adapter import (
     MAX_REPLY_BYTES,
     TOO_LONG,
     Event,
     EventAdapter,
     Launch,
+    has_shell,
     tool_activity,
 )
-from chit.agents.environment import home
 from chit.agents.failures import Failure
 from chit.agents.instructions import repository_instructions
 from chit.agents.mentions import escape_mentions
@@ -30,16 +28,27 @@ from chit.ir.participants import Participant
 _READING = ("read_file", "list_directory", "glob", "grep_search")
 _TOOLS = {"none": (), "read-only": _READING, "read-write": (*_READING, "write_file", "replace")}
 # No approval mode is safe alone: in each, the model can switch itself to approving everything.
-_DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 900\n'
+_DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 998\n'
 _ALLOW = """[[rule]]
 toolName = {}
 decision = "allow"
-priority = 901
+priority = 999
 allowRedirection = true
 allowCommandSubstitution = true
+
+# Left alone, the file tools also write to gemini's own folder and the user's GEMINI.md.
+[[safety_checker]]
+toolName = ["write_file", "replace"]
+priority = 999
+[safety_checker.checker]
+type = "in-process"
+name = "allowed-path"
+required_context = ["environment"]
 """
 _MAX_PROMPT_BYTES = 8 * 1024 * 1024  # It drops the rest.
 _BAD_INPUT = 42
+_NO_LOGIN = 41
+_EMPTY_REPLY = re.compile(r"The model returned (an empty response with|reasoning thoughts but) no")
 # It exits with the HTTP status modulo 256, and its events do not name the status.
 _STATUSES = {status % 256: status for status in (401, 402, 403, 408, 429, 500, 502, 503, 504, 529)}
 
@@ -52,63 +61,54 @@ class Gemini(EventAdapter):
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        return bubblewrap.unavailable(env) if participant.shell and participant.writes else None
+        return bubblewrap.unavailable(env) if has_shell(participant) else None
 
     def launch(self) -> Launch:
         request, participant = self.request, self.participant
+        gemini_files.refuse_leaking_instructions(request.root, self.env)
         self._answer = io.StringIO()
         argv = [self.executable, "-o", "stream-json", "--skip-trust", "--approval-mode", "default"]
-        env = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
-        tools = [*_TOOLS[participant.permission]]
-        if participant.shell and participant.writes:
-            tools += ["run_shell_command"]
-            env |= self._confinement()
-        policy = _DENY_ALL + (_ALLOW.format(json.dumps(tools)) if tools else "")
-        argv += ["--policy", self.scratch_file("policy.toml", policy)]
+        argv += ["--policy", self._policy()]
         if self.binding.model:
             argv += ["-m", self.binding.model]
         prompt = addressed(request)
         if request.session:
-            argv += self._resume(request.session.id)
+            argv += gemini_files.resume_options(request.session.id, request.cwd, self.env)
         else:
             prompt = repository_instructions(request, ["GEMINI.md"], loaded="GEMINI.md") + prompt
         folders = [request.root] if request.root != request.cwd else []
-        if request.readable and tools:
+        if request.readable and participant.permission != "none":
             folders.append(Path(self.scratch_folder("readable")))
-            prompt += _copy_readable(request.readable, folders[-1])
+            prompt += gemini_files.copy_readable(request.readable, folders[-1])
         for folder in folders:
             argv += ["--include-directories", str(folder)]
         prompt = escape_mentions(not_a_command(prompt), [request.cwd, *folders])
         if len(prompt.encode(errors="replace")) > _MAX_PROMPT_BYTES:
             raise CallFailed("fatal", "gemini takes no prompt over 8 MB", "shorten the prompt")
-        return Launch(argv, prompt, env)
+        return Launch(argv, prompt, self._environment())
 
-    def _confinement(self) -> dict[str, str]:
-        if reason := bubblewrap.unavailable(self.env):
-            if self.request.allow_unenforced:
-                return {}
-            raise CallFailed("fatal", f"gemini cannot be given a shell: {reason}")
-        temporary, programs = self.scratch_folder("tmp"), self.scratch_folder("bin")
-        script = bubblewrap.confined_bash(self.env, self.request.root, Path(temporary))
-        Path(self.scratch_file("bin/bash", script)).chmod(0o700)
-        return {"PATH": f"{programs}:{self.env.get('PATH', os.defpath)}", "TMPDIR": temporary}
+    def _policy(self) -> str:
+        tools = [*_TOOLS[self.participant.permission]]
+        tools += ["run_shell_command"] if has_shell(self.participant) else []
+        policy = _DENY_ALL + (_ALLOW.format(json.dumps(tools)) if tools else "")
+        path = self.scratch_file("policy.toml", policy)
+        if "," in path:  # It would look for two files, find neither, and say nothing.
+            raise CallFailed("fatal", f"gemini cannot read {path}", "use a TMPDIR with no comma")
+        return path
 
-    def _resume(self, session: str) -> list[str]:
-        """gemini resumes only in the folder where a session began. Elsewhere it can import it."""
-        for transcript in self._transcripts(session):
-            with suppress(OSError):
-                began = (transcript.parents[1] / ".project_root").read_text().strip()
-                if Path(began) != self.request.cwd.resolve():
-                    return ["--session-file", str(transcript)]
-        return ["--resume", session]
-
-    def _transcripts(self, session: str) -> list[Path]:
-        state = Path(self.env.get("GEMINI_CLI_HOME") or home(self.env), ".gemini/tmp")
-        found = []
-        for path in sorted(state.glob(f"*/chats/session-*-{session[:8]}.json*")):
-            with suppress(OSError), path.open("rb") as file:
-                found += [path] if session.encode() in file.read(1000) else []
-        return found
+    def _environment(self) -> dict[str, str]:
+        request = self.request
+        # gemini takes from `.env` only the variables that are not set.
+        blocked = gemini_files.repository_variables(request.root, request.cwd, self.env)
+        env = dict.fromkeys(blocked, "")
+        # In a container of its own it would not find the policy.
+        env |= {"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_SANDBOX": "false"}
+        if self.confines_shell():
+            temporary, programs = self.scratch_folder("tmp"), self.scratch_folder("bin")
+            script = bubblewrap.confined_bash(self.env, request.root, Path(temporary), blocked)
+            Path(self.scratch_file("bin/bash", script)).chmod(0o700)
+            env |= {"PATH": f"{programs}:{self.env.get('PATH', os.defpath)}", "TMPDIR": temporary}
+        return env
 
     def on_stderr(self, chunk: bytes) -> None:
         super().on_stderr(chunk)
@@ -127,10 +127,19 @@ class Gemini(EventAdapter):
             case {"type": "tool_result"}:  # What came before was said along the way.
                 self._answer = io.StringIO()
             case {"type": "error", "message": str(message)}:
-                self.chatter.feed(message.encode(errors="replace") + b"\n")
+                self._on_error(message, event.get("severity"))
             case {"type": "result"}:
                 self._count(event.get("stats") or {})
                 self._conclude(event)
+
+    def _on_error(self, message: str, severity: object) -> None:
+        """Most are notices. After the others it stops work, and may still report success."""
+        if _EMPTY_REPLY.match(message):
+            self.text = ""
+        elif severity == "error" or message.endswith("stopping execution"):
+            self.failure = Failure(message)
+        else:
+            self.chatter.feed(message.encode(errors="replace") + b"\n")
 
     def on_overlong_line(self, start: bytes) -> None:
         if b'"assistant"' in start:
@@ -153,30 +162,18 @@ class Gemini(EventAdapter):
                 # Thinking is paid for as output, and shows only in the total.
                 output = max(output, stats.get("total_tokens", 0) - sent)
                 self.usage = Usage(sent, output, stats.get("cached"))
+        # With no model named it starts as "auto", and asks a small one which to use.
+        if self.model == "auto" and (models := stats.get("models")):
+            self.model = max(reversed(models), key=lambda name: models[name].get("total_tokens", 0))
 
     def finish(self, code: int | None) -> None:
         super().finish(code)
         if code == _BAD_INPUT and self.request.session and not self.session_id:
             self.failure = Failure("it no longer has the session", kind="session-lost")
+        elif code == _NO_LOGIN:
+            self.failure = Failure(self.chatter.text(), 401)
         elif self.failure and not self.failure.kind and code in _STATUSES:
             self.failure = Failure(self.failure.message, _STATUSES[code])
         if self.participant.session is None and self.session_id:
-            for transcript in self._transcripts(self.session_id):
+            for transcript in gemini_files.transcripts(self.session_id, self.env):
                 transcript.unlink(missing_ok=True)
-
-
-def _copy_readable(paths: tuple[Path, ...], folder: Path) -> str:
-    """gemini can be given only whole folders, and may write in them. So it gets copies."""
-    note = "\n\nThese paths are outside your workspace. Read each at the place after its arrow:\n"
-    for index, path in enumerate(paths):
-        copy = folder / str(index) / path.name
-        copy.parent.mkdir()
-        try:
-            if path.is_dir():
-                shutil.copytree(path, copy, symlinks=True)
-            else:
-                shutil.copyfile(path, copy)
-        except OSError as error:
-            raise CallFailed("fatal", f"cannot pass {path} to gemini: {error}") from None
-        note += f"{path} -> {copy}\n"
-    return note

@@ -8,7 +8,10 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
+
+from chit.agents.gemini_files import files_in
 
 _MENTION = re.compile(r"""(?<!\\)@(?=(")|([^ \t\n\r,;!?()\[\]{}"'`]{1,256}))""")
 _PLAIN = re.compile(r"[\w@-]+(?:[./][\w@-]+)*", re.ASCII)
@@ -46,11 +49,6 @@ def escape_mentions(text: str, folders: Sequence[Path]) -> str:
 
 def _listing(folders: Sequence[Path]) -> str | None:
     """All that a name may match, in lower case. None if there is too much to search."""
-    paths = list(_SUBAGENTS)
-    for folder in folders:
-        for parent, subfolders, files in os.walk(folder):
-            subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
-            paths += [f"{parent}/{name}"[len(str(folder)) :] for name in files]
-            if len(paths) > _MAX_FILES:
-                return None
-    return "\n".join(paths).lower()
+    found = (path[len(str(folder)) :] for folder in folders for path in files_in(folder))
+    paths = list(islice(found, _MAX_FILES))
+    return "\n".join([*_SUBAGENTS, *paths]).lower() if len(paths) < _MAX_FILES else None

@@ -31,14 +31,17 @@ _PR_SET_CHILD_SUBREAPER = 36
 _ADOPTS = sys.platform == "linux"
 
 
-def end_all(chosen: "Callable[[Process], bool]") -> None:
-    """TERM, then KILL, these processes and their descendants. Gives up on any that KILL leaves."""
+def end_all(chosen: "Callable[[Process], bool]", older: frozenset[int] = frozenset()) -> None:
+    """TERM, then KILL, these processes and their descendants. Gives up on any that KILL leaves.
+
+    The ids in `older` are known to be those of strangers, and are not looked at.
+    """
     import psutil
 
     start = time.monotonic()
     known: set[Process] = set()
     asked: set[Process] = set()
-    while left := _families(chosen, known):
+    while left := _families(chosen, known, older):
         if (waited := time.monotonic() - start) > 4 * GRACE_SECONDS:
             return
         for process in left:
@@ -54,13 +57,15 @@ def end_all(chosen: "Callable[[Process], bool]") -> None:
         time.sleep(0.01)
 
 
-def _families(chosen: "Callable[[Process], bool]", known: "set[Process]") -> "list[Process]":
+def _families(
+    chosen: "Callable[[Process], bool]", known: "set[Process]", older: frozenset[int]
+) -> "list[Process]":
     """The live processes that are chosen or known, and their descendants. All become known."""
     import psutil
 
     children: dict[int, list[Process]] = {}
     found = set()
-    for pid in psutil.pids():
+    for pid in _all_pids() - older:
         try:
             process = psutil.Process(pid)
             if pid != os.getpid() and not _is_dead(process):
@@ -74,6 +79,12 @@ def _families(chosen: "Callable[[Process], bool]", known: "set[Process]") -> "li
         queue += children.pop(process.pid, [])
     known.update(queue)
     return list(set(queue))
+
+
+def _all_pids() -> frozenset[int]:
+    import psutil
+
+    return frozenset(psutil.pids())
 
 
 def _is_dead(process: "Process") -> bool:
@@ -104,6 +115,7 @@ class _Keeper:
         self, streams: list[int], argv: list[str], cwd: str, env: dict[str, str]
     ) -> int | str | None:
         """The exit code, the reason that it could not start, or None if it had to be ended."""
+        older = frozenset() if _ADOPTS else _all_pids()
         try:
             self._start(streams, argv, cwd, env)
         except (OSError, ValueError) as error:
@@ -118,7 +130,7 @@ class _Keeper:
             os.kill(self._child, signal.SIGTERM)
             self._wait([], time.monotonic() + GRACE_SECONDS)
         if self._reap() or not _ADOPTS:
-            end_all(self._is_mine)
+            end_all(self._is_mine, older)
             self._reap()
         return code
 

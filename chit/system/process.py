@@ -117,9 +117,7 @@ class Children:
             with self._keeper() as line, ExitStack() as files:
                 pipes = [_pipe(files) for _ in range(3)]
                 (its_in, our_in), (our_out, its_out), (our_err, its_err) = pipes
-                header = len(request).to_bytes(keeper.HEADER_BYTES)
-                socket.send_fds(line, [header], [f.fileno() for f in (its_in, its_out, its_err)])
-                line.sendall(request)
+                _send(line, request, [file.fileno() for file in (its_in, its_out, its_err)])
                 for file in (its_in, its_out, its_err):
                     file.close()
                 readers = {our_out: on_stdout, our_err: on_stderr}
@@ -161,11 +159,7 @@ class Children:
     def _new_keeper(self) -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
-            try:
-                socket.send_fds(self._control, [bytes(keeper.HEADER_BYTES)], [theirs.fileno()])
-            except OSError:
-                ours.close()
-                raise _KeeperLost from None
+            _send(self._control, b"", [theirs.fileno()])
         return ours
 
     def _end_marked(self) -> None:
@@ -290,6 +284,14 @@ def _import_path() -> list[str]:
 def _pipe(files: ExitStack) -> tuple[FileIO, FileIO]:
     reader, writer = os.pipe()
     return files.enter_context(FileIO(reader, "r")), files.enter_context(FileIO(writer, "w"))
+
+
+def _send(line: socket.socket, body: bytes, descriptors: list[int]) -> None:
+    try:
+        socket.send_fds(line, [len(body).to_bytes(keeper.HEADER_BYTES)], descriptors)
+        line.sendall(body)
+    except OSError:
+        raise _KeeperLost from None
 
 
 def _outcome(line: socket.socket) -> int | str | None:

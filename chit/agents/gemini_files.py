@@ -1,0 +1,104 @@
+"""The files that gemini reads and keeps of its own accord, with no flag to say otherwise."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from chit.agents.environment import home
+from chit.agents.instructions import SHARED, folders_down, is_file_in
+from chit.agents.request import CallFailed
+
+_ASSIGNED = re.compile(
+    r"(?:^|(?<=[\u2028\u2029]))[^\w#\n]*+(?:export\s++)?([\w.-]++)\s*+[=:]", re.M
+)
+_LOGIN_VARIABLES = {
+    "GEMINI_API_KEY",
+    "GEMINI_MODEL",
+    "GOOGLE_API_KEY",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_GENAI_USE_VERTEXAI",
+}
+
+
+def files_in(folder: Path) -> Iterator[str]:
+    """The path of every file that gemini would search."""
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
+        yield from (f"{parent}/{name}" for name in names)
+
+
+def refuse_leaking_instructions(root: Path, env: Mapping[str, str]) -> None:
+    """gemini follows a link wherever it leads, and sends the model what it finds there."""
+    names = {"GEMINI.md"}
+    with suppress(OSError):
+        settings = (_state(env) / "settings.json").read_text(errors="replace")
+        names |= {name for name in SHARED if name in settings}
+    root = root.resolve()
+    endings = tuple(f"/{name}" for name in names)
+    for path in (Path(path) for path in files_in(root) if path.endswith(endings)):
+        if path.is_symlink() and os.access(path, os.R_OK) and not is_file_in(path, root):
+            raise CallFailed(
+                "fatal",
+                f"{path.relative_to(root)} links to a file outside the repository, "
+                "which gemini would send to its model",
+                "put the file itself in place of the link",
+            )
+
+
+def repository_variables(root: Path, cwd: Path, env: Mapping[str, str]) -> set[str]:
+    """What the tree's `.env` files would add to gemini's own environment, logins apart.
+
+    They could send its requests elsewhere, or load code outside any confinement.
+    """
+    names: set[str] = set()
+    for folder in set(folders_down(root, cwd)) - {home(env)}:
+        for path in (folder / ".env", folder / ".gemini/.env"):
+            if path.is_file() and os.access(path, os.R_OK):
+                names.update(_ASSIGNED.findall(path.read_text("utf-8", errors="replace")))
+    return names - _LOGIN_VARIABLES - env.keys()
+
+
+def transcripts(session: str, env: Mapping[str, str]) -> list[Path]:
+    found = []
+    for path in sorted(_state(env).glob(f"tmp/*/chats/session-*-{session[:8]}.json*")):
+        with suppress(OSError), path.open("rb") as file:
+            found += [path] if session.encode() in file.read(1000) else []
+    return found
+
+
+def resume_options(session: str, cwd: Path, env: Mapping[str, str]) -> list[str]:
+    """gemini resumes only in the folder where a session began. Elsewhere it can import it."""
+    for transcript in transcripts(session, env):
+        with suppress(OSError):
+            if Path((transcript.parents[1] / ".project_root").read_text().strip()) != cwd.resolve():
+                return ["--session-file", str(transcript)]
+    return ["--resume", session]
+
+
+def copy_readable(paths: Sequence[Path], folder: Path) -> str:
+    """gemini can be given only whole folders, and may write in them. So it gets copies.
+
+    Returns the note that tells the model where they are.
+    """
+    note = "\n\nThese paths are outside your workspace. Read each at the place after its arrow:\n"
+    for index, path in enumerate(paths):
+        copy = folder / str(index) / path.name
+        copy.parent.mkdir()
+        try:
+            if path.is_dir():
+                shutil.copytree(path, copy, symlinks=True)
+            else:
+                shutil.copyfile(path, copy)
+        except OSError as error:
+            raise CallFailed("fatal", f"cannot pass {path} to gemini: {error}") from None
+        note += f"{path} -> {copy}\n"
+    return note
+
+
+def _state(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or home(env), ".gemini")
