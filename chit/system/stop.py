@@ -20,9 +20,12 @@ class Stop:
     def cancel(self) -> None:
         self._cancelled = True
 
+    def _is_cancelled(self) -> bool:
+        return self._cancelled
+
     @property
     def reason(self) -> StopReason | None:
-        if self._cancelled:
+        if self._is_cancelled():
             return "cancelled"
         if self._parent and (inherited := self._parent.reason):
             return inherited

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 REPOSITORY = Path(__file__).parents[2]
 CHIT = str(Path(sys.executable).with_name("chit"))
 
@@ -28,6 +30,16 @@ def eventually(probe, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return value
+
+
+def strays():
+    """The processes that this test started and that are still alive."""
+    mark = os.environ["FAKE_AGENT"]
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if process.pid != os.getpid() and (process.info["environ"] or {}).get("FAKE_AGENT") == mark
+    ]
 
 
 class Done(subprocess.CompletedProcess):

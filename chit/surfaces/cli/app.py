@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -90,6 +91,9 @@ def _arrange(args: list[str]) -> tuple[list[str], list[str]]:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # An agent's text may not fit the user's locale.
+            stream.reconfigure(errors="backslashreplace")
     options, command = _arrange(sys.argv[1:])
     # Loading only the command that was asked for keeps the light ones quick.
     app = build([command[0]] if command[0] in COMMANDS else list(COMMANDS))

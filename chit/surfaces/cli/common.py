@@ -1,15 +1,21 @@
 """What the commands share: options, and where text goes."""
 
 import json
+import os
 import sys
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, TextIO
 
 import typer
 
+from chit.diagnostics import Diagnostic
 from chit.errors import ChitError
 from chit.render.plain import inert
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RunId = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or `last`.")
+]
 NoGlobal = Annotated[bool, typer.Option("--no-global", help="Leave the global config out.")]
 
 
@@ -27,5 +33,17 @@ def tell(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 
 
+def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
+    from chit.render.diagnostics import as_text
+
+    print(as_text(diagnostics, color=wants_color(sys.stderr)), end="\n\n", file=sys.stderr)
+
+
+def wants_color(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
+
+
 def complain(error: ChitError) -> None:
+    if diagnostics := getattr(error, "diagnostics", ()):
+        show_diagnostics(diagnostics)
     tell(f"error: {error.message}" + (f"\n  help: {error.help}" if error.help else ""))

@@ -1,0 +1,31 @@
+"""Limits on what a run may spend, tested before each call."""
+
+from chit.interpreter.frame import Frame
+from chit.interpreter.halt import pause
+from chit.runs.events import Pause
+
+
+def raise_if_spent(frame: Frame) -> None:
+    """Pause if this routine, or one that holds it, has used its budget up."""
+    receipt = frame.context.recorder.receipt
+    holder: Frame | None = frame
+    while holder:
+        spend, limits, outermost = (
+            receipt.spend[holder.address],
+            holder.program.limits,
+            not holder.parent,
+        )
+        tokens = in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
+        cost = in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
+        if tokens is not None and spend.tokens >= tokens:
+            raise pause(Pause("budget", f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}"))
+        if cost is not None and spend.cost_usd >= cost:
+            raise pause(Pause("budget", f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}"))
+        holder = holder.parent
+
+
+def in_force(declared: float | None, raised: float | None, outermost: bool) -> float | None:
+    """A limit given at resume is the run's own, and lifts any lower one in a nested routine."""
+    if raised is None:
+        return declared
+    return raised if outermost else declared and max(declared, raised)

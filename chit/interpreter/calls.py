@@ -1,0 +1,171 @@
+"""A call step: retries when the agent fails, and re-asks when its reply does not fit the schema."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from chit.agents.call import CallFailed, Request
+from chit.agents.replies import BadReply, read_json
+from chit.agents.sessions import Sessions
+from chit.interpreter.budget import raise_if_spent
+from chit.interpreter.frame import Frame, Result
+from chit.interpreter.halt import failure, pause
+from chit.interpreter.templates import as_json_text, diff_folder, file_paths, fill
+from chit.ir.program import Call
+from chit.runs.events import Activity, Address, Attempt, Pause, Retracted, StepStarted
+from chit.runs.wording import step_name
+
+RE_ASKS = 2
+BACKOFF_SECONDS = (1, 4, 15)
+
+
+class Conversation:
+    """One execution of a call step. Replies that the journal already has are not paid for again."""
+
+    def __init__(self, frame: Frame, step: Call, address: Address, tree: str | None) -> None:
+        self._frame = frame
+        self._step = step
+        self._address = address
+        self._recorder = frame.context.recorder
+        self._participant = frame.program.participants[step.participant]
+        self._prompt = fill(step.prompt, frame, step.id, tree)
+        binding = self._participant.binding
+        agent = {"participant": step.participant, "agent": binding.name, "adapter": binding.adapter}
+        agent |= {k: v for k, v in (("model", binding.model), ("effort", binding.effort)) if v}
+        self._recorder.record(
+            StepStarted(
+                address=address,
+                step_kind="call",
+                tree=tree,
+                prompt=self._recorder.store(self._participant.address(self._prompt)),
+                writes=self._participant.writes,
+                agent=agent,
+            )
+        )
+
+    def result(self) -> Result:
+        recorded = list(self._recorder.receipt.steps[self._address].replies)
+        prompt = self._prompt
+        for number in range(1 + RE_ASKS):
+            paid_for = number < len(recorded)
+            reply = self._recorder.run.text(recorded[number]) if paid_for else self._ask(prompt)
+            if self._step.schema is None:
+                return self._text(reply.strip())
+            try:
+                return Result(as_json_text(read_json(reply, self._step.schema)), is_json=True)
+            except BadReply as bad:
+                problems = "\n".join(f"- {problem}" for problem in bad.problems)
+                prompt = self._re_ask(reply, problems)
+                self._say(f"reply does not fit the schema: {bad.problems[0]}")
+        return self._unusable(f"gave no reply that fits its schema:\n{problems}", problems)
+
+    def _text(self, reply: str) -> Result:
+        if not reply and not self._step.may_be_empty:
+            return self._unusable("gave an empty reply")
+        if not reply:
+            self._recorder.note(f"Step {step_name(self._address)} gave an empty reply.")
+        return Result(reply)
+
+    def _unusable(self, why: str, feedback: str | None = None) -> Result:
+        """In a loop the next iteration can read the feedback; anywhere else the run fails."""
+        if feedback and self._frame.program.loop:
+            return Result(feedback, ok=False, error=why)
+        self._recorder.record(Retracted(addresses=(self._address,)))
+        raise failure(f"step {step_name(self._address)} {why}")
+
+    def _re_ask(self, reply: str, problems: str) -> str:
+        edits = " Your edits are in place: do not make them again." * self._participant.writes
+        return (
+            f"{self._prompt}\n\n---\n\nYou answered this once already:\n\n{reply[-20_000:]}\n\n"
+            f"That answer could not be used:\n{problems}\n\n"
+            f"Answer again, with one JSON value that fits the schema and nothing else.{edits}"
+        )
+
+    def _ask(self, prompt: str) -> str:
+        """One reply, after as many attempts as passing failures call for."""
+        delays = iter(BACKOFF_SECONDS)
+        while True:
+            self._frame.raise_if_stopped()
+            raise_if_spent(self._frame)
+            try:
+                return self._attempt(prompt)
+            except CallFailed as failed:
+                self._frame.raise_if_stopped()
+                if failed.kind == "quota":
+                    until = int(failed.retry_at * 1000) if failed.retry_at else None
+                    raise pause(
+                        Pause("usage-limit", failed.message, self._address, until)
+                    ) from None
+                delay = None if failed.kind == "fatal" else next(delays, None)
+                if delay is None:
+                    message = f"step {step_name(self._address)} failed: {failed.message}"
+                    raise failure(message, failed.help) from None
+                if failed.kind == "transient":
+                    self._say(f"trying again in about {delay}s")
+                    self._frame.stop.sleep(delay * random.uniform(0.75, 1.25))
+
+    def _attempt(self, prompt: str) -> str:
+        context, participant = self._frame.context, self._participant
+        scope = self._recorder.receipt.ready.scope
+        sessions = Sessions(context.run.root, scope) if participant.session and scope else None
+        values = context.env_values.get(participant.binding.name, {})
+        env = {name: values[name] for name in participant.binding.env if name in values}
+        request = Request(
+            participant=participant,
+            prompt=prompt,
+            cwd=self._frame.cwd,
+            root=context.place.path,
+            env=context.place.env,
+            binding_env=env,
+            schema=self._step.schema,
+            session=sessions.get(participant, env) if sessions else None,
+            readable=self._readable(),
+            allow_unenforced=self._recorder.receipt.ready.allow_unenforced,
+        )
+        try:
+            reply = context.answer(self._address, request, self._frame.stop)
+        except CallFailed as failed:
+            self._recorder.record(
+                Attempt(address=self._address, usage=failed.usage, error=failed.message)
+            )
+            if participant.writes:
+                context.watch.set_aside(self._address)
+            if sessions and failed.kind == "session-lost":
+                sessions.forget(participant, env)
+                self._recorder.note(
+                    f"The earlier session of `{self._step.participant}` could not be resumed, "
+                    "so it started a new one."
+                )
+            raise
+        stored = self._recorder.store(reply.text)
+        self._recorder.record(Attempt(address=self._address, usage=reply.usage, reply=stored))
+        if participant.writes:
+            context.watch.keep(self._address)
+        if sessions and reply.session:
+            sessions.put(participant, env, reply.session)
+        return reply.text
+
+    def _readable(self) -> tuple[Path, ...]:
+        """What the prompt may name outside the tree."""
+        frame = self._frame
+        lists = (value for value in frame.inputs.values() if isinstance(value, list))
+        paths = [Path(path) for files in lists for path in file_paths(frame, files)]
+        outside = [path for path in paths if not path.is_relative_to(frame.context.place.path)]
+        return (*outside, *filter(Path.exists, [diff_folder(frame)]))
+
+    def _say(self, line: str) -> None:
+        self._recorder.record(Activity(address=self._address, line=line))
+
+
+def run_writer(frame: Frame, step: Call, address: Address) -> Result:
+    watch = frame.context.watch
+    return replace(Conversation(frame, step, address, watch.tree).result(), tree=watch.tree)
+
+
+def run_reader(frame: Frame, step: Call, address: Address) -> Result:
+    watch = frame.context.watch
+    with watch.reading(address) as tree:
+        frame.raise_if_halted()
+        result = Conversation(frame, step, address, tree).result()
+        watch.verify(address)
+    return replace(result, tree=tree)

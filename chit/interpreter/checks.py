@@ -1,0 +1,72 @@
+"""A check step, and the running of any command of the user's."""
+
+from pathlib import Path
+from typing import Literal
+
+from chit.interpreter.frame import Frame, Result
+from chit.interpreter.halt import failure
+from chit.interpreter.verdict import read_verdict
+from chit.ir.program import Check, Command
+from chit.runs.events import Activity, Address, CommandResult, StepStarted, now
+from chit.runs.wording import step_name
+from chit.system.excerpt import Excerpt
+from chit.system.process import CannotStart, Children
+from chit.system.stop import Stop
+from chit.workspace.place import Place
+
+_EXCERPT_BYTES = 12_000
+
+
+def run_check(frame: Frame, step: Check, address: Address) -> Result:
+    context = frame.context
+    context.recorder.record(
+        StepStarted(address=address, step_kind="check", tree=context.watch.tree)
+    )
+    if step.confirms and read_verdict(frame.results[step.confirms].output).verdict != "proceed":
+        return Result(skipped=True)
+
+    def run_all() -> tuple[list[CommandResult], str | None]:
+        results: list[CommandResult] = []
+        first_left = None
+        context.place.before_check()
+        for command in step.commands:
+            if len(results) == 1:  # A later command that edits makes the first one's pass stale.
+                first_left = context.place.snapshot()
+            context.recorder.record(Activity(address=address, line=command.name or str(command)))
+            result = run_command(command, frame.cwd, context.place, context.children, frame.stop)
+            frame.raise_if_stopped()
+            if result.outcome == "cannot-start" and not step.confirms:
+                raise failure(f"check {step_name(address)} cannot start: {result.output}")
+            results.append(result)
+        return results, first_left
+
+    (results, first_left), left = context.watch.checking(run_all)
+    failed = [result for result in results if result.outcome != "passed"]
+    report = "\n\n".join(f"$ {result.command}\n{result.output}".strip() for result in failed)
+    return Result(report, ok=not failed, tree=first_left or left, left=left, checks=tuple(results))
+
+
+def run_command(
+    command: Command, cwd: Path, place: Place, children: Children, stop: Stop
+) -> CommandResult:
+    started = now()
+    stdout, stderr = Excerpt(_EXCERPT_BYTES), Excerpt(_EXCERPT_BYTES)
+    outcome: Literal["passed", "failed", "timeout", "cannot-start"]
+    try:
+        exit = children.run(
+            [place.localise(word) for word in command.argv],
+            cwd=cwd,
+            env=place.env,
+            stop=stop,
+            on_stdout=stdout.feed,
+            on_stderr=stderr.feed,
+            timeout=command.timeout,
+        )
+    except CannotStart as error:
+        outcome, code, output = "cannot-start", None, error.message
+    else:
+        code, output = exit.code, (stdout.text() + stderr.text()).strip()
+        outcome = "timeout" if exit.ended_by == "timeout" else "passed" if code == 0 else "failed"
+        if outcome == "timeout":
+            output = f"{output}\n[timed out after {command.timeout:g}s]".strip()
+    return CommandResult(" ".join(command.argv), outcome, code, output, started, now() - started)

@@ -1,0 +1,189 @@
+"""One life of a run: from taking it up, new or resumed, to its ending."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from chit.agents.call import Reply, Request, call
+from chit.errors import ChitError
+from chit.interpreter.frame import Context, EnvValues, Frame
+from chit.interpreter.halt import Halt, Halts
+from chit.interpreter.preparation import prepare
+from chit.interpreter.rehearsal import rehearse
+from chit.interpreter.routine import run_routine
+from chit.interpreter.stride import Stride
+from chit.interpreter.tree_watch import TreeWatch
+from chit.ir.program import Program
+from chit.runs.applying import auto_apply
+from chit.runs.control import StopOnRequest
+from chit.runs.ending import end
+from chit.runs.events import Activity, Address, Answered, Done, Pause, Started, Waiting, now
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Listener, Recorder
+from chit.runs.wording import listing, step_name
+from chit.system.process import Children
+from chit.system.stop import Stop
+from chit.workspace import trees
+from chit.workspace.checkout import open_checkout
+from chit.workspace.place import Place
+from chit.workspace.sandbox import open_sandbox
+
+_UNKNOWN_RESET_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Attendant:
+    """Whoever is present while a run goes on."""
+
+    listener: Listener | None = None
+    stop: Stop | None = None
+    ask: Callable[[str], str | None] | None = None
+    """Puts a question to a person. Without an answer, the run pauses."""
+    waits_for_limits: bool = False
+    stride: Stride | None = None
+
+
+def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Attendant) -> Receipt:
+    recorder.listener = attendant.listener
+    recorder.record(Started(pid=os.getpid()))
+    stop = StopOnRequest(recorder.run, attendant.stop)
+    try:
+        recorder.reserve_room()
+        with _context(recorder, program, env, stop) as context, _reporting_moves(context):
+            done = _run(context, program, stop, attendant)
+            with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
+                done = replace(done, left_out=tuple(context.place.left_out()))
+    except ChitError as error:
+        done = Done(status="failed", error=error.message, help=error.help)
+    except OSError as error:
+        done = Done(status="failed", error=str(error), help="put that right, then resume")
+    if done.status == "failed" and stop.reason:
+        done = replace(done, status="cancelled", error=None, help=None)
+    end(recorder, program, replace(done, at=now()))
+    if recorder.receipt.ready.auto_apply:
+        auto_apply(recorder)
+    return recorder.receipt
+
+
+def _run(context: Context, program: Program, stop: Stop, attendant: Attendant) -> Done:
+    recorder, ready = context.recorder, context.recorder.receipt.ready
+
+    def enter() -> Frame:
+        context.halts.clear()
+        start = recorder.receipt.start_tree
+        clock = Stop(stop, program.limits.run_timeout)
+        return Frame(
+            context, program, (), dict(ready.inputs), clock, start, ready.diff_from or start
+        )
+
+    prepared = False
+    while True:
+        try:
+            if not prepared:
+                prepare(enter())
+                prepared = True
+            result = run_routine(enter(), attendant.stride)
+        except Halt as halt:
+            why = halt.done.pause if halt.done.status == "paused" else None
+            if not why or not _sit_out(recorder, why, stop, attendant):
+                return Done(status="cancelled") if stop.reason else halt.done
+        else:
+            _note_outdated_routines(recorder)
+            output = recorder.store(result.output) if program.output else None
+            return Done(status="converged" if program.loop else "completed", output=output)
+
+
+def _sit_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -> bool:
+    """Whether the pause is over. The run's clock stands still meanwhile."""
+    if why.reason == "question" and attendant.ask:
+        recorder.record(Waiting(pause=why))
+        answer = attendant.ask(why.message)
+        if answer is not None:
+            recorder.record(Answered(address=why.address, answer=answer))
+        return answer is not None
+    if why.reason == "usage-limit" and attendant.waits_for_limits:
+        known = why.until and why.until > now()
+        until = why.until if why.until and known else now() + _UNKNOWN_RESET_SECONDS * 1000
+        recorder.record(Waiting(pause=replace(why, until=until)))
+        stop.sleep((until - now()) / 1000 + 1)
+        return not stop.reason
+    return False
+
+
+@contextmanager
+def _context(recorder: Recorder, program: Program, env: EnvValues, stop: Stop) -> Iterator[Context]:
+    replies = recorder.receipt.ready.replies
+    with (
+        _open_place(recorder, program, stop) as place,
+        Children(
+            str(recorder.run.folder), [recorder.lock.descriptor, *place.lock_descriptors]
+        ) as children,
+    ):
+
+        def ask_agent(address: Address, request: Request, stop: Stop) -> Reply:
+            return call(
+                request,
+                children,
+                stop,
+                lambda line: recorder.record(Activity(address=address, line=line)),
+            )
+
+        halts = Halts()
+        yield Context(
+            recorder,
+            place,
+            children,
+            TreeWatch(recorder, place, halts),
+            halts,
+            ask_agent if replies is None else partial(rehearse, replies),
+            env,
+            threading.Semaphore(program.limits.max_parallel),
+        )
+
+
+def _open_place(recorder: Recorder, program: Program, stop: Stop) -> AbstractContextManager[Place]:
+    run, receipt = recorder.run, recorder.receipt
+    base = receipt.ready.base
+    if receipt.ready.place != "sandbox" or not base:
+        return open_checkout(run.root)
+    copy = [
+        os.path.normpath(f"{member.folder}/{path}")
+        for member in program.family
+        for path in member.sandbox.copy
+    ]
+    return open_sandbox(run.root, run.id, base, receipt.tree or base.tree, copy=copy, stop=stop)
+
+
+@contextmanager
+def _reporting_moves(context: Context) -> Iterator[None]:
+    """A run that only reads shares the checkout with the user, so a change is only reported."""
+    before = None
+    if context.recorder.receipt.ready.place == "checkout":
+        with suppress(ChitError):  # It needs no repository.
+            before = context.place.snapshot()
+    yield
+    with suppress(ChitError):
+        if before and (after := context.place.snapshot()) != before:
+            paths = [change.path for change in trees.changes(context.run.root, before, after)]
+            context.recorder.note(
+                f"{listing(paths)} changed in your checkout during this read-only run. "
+                "chit left them as they are."
+            )
+
+
+def _note_outdated_routines(recorder: Recorder) -> None:
+    receipt = recorder.receipt
+    last = {
+        address[0].step: (address, judged)
+        for (address, _, _), judged in receipt.judgements.items()
+        if address and judged.signals
+    }
+    for address, judged in last.values():
+        if receipt.ready.place != "checkout" and judged.tree != receipt.tree:
+            recorder.note(
+                f"Files changed after the routine step {step_name(address)} converged, "
+                "so its verdicts are not about the final patch."
+            )

@@ -1,0 +1,220 @@
+"""Starting a run, and taking one up again: all that can be refused is refused here, for free."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chit.agents.call import preflight
+from chit.errors import ChitError, UsageError
+from chit.interpreter.execute import Attendant, execute
+from chit.interpreter.frame import EnvValues
+from chit.interpreter.inputs import bind_inputs
+from chit.interpreter.rehearsal import validate_replies
+from chit.ir.capabilities import STABLE_SCOPE
+from chit.ir.digest import digest
+from chit.ir.participants import Participant
+from chit.ir.program import Call, Program, templates
+from chit.ir.template import RunRef
+from chit.runs.ending import end, save_sandbox, settle
+from chit.runs.events import Answered, Done, Kept, Pause, Raised, Ready, Resumed
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Recorder
+from chit.runs.run import Run
+from chit.runs.store import Store
+from chit.system.git import outside_git
+from chit.system.lock import Lock
+from chit.system.process import start_detached
+from chit.workspace import trees
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """How to run a Program."""
+
+    inputs: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    scope: str | None = None
+    in_place: bool = False
+    auto_apply: bool = False
+    diff_base: str | None = None
+    """The ref that `diff` is taken against."""
+    start_commit: str | None = None
+    """Start from this commit, in a sandbox, and not from the working tree."""
+    replies: object = None
+    """The value of a replies file, to rehearse with."""
+    allow_unenforced_permissions: bool = False
+    id: str | None = None
+    part_of: str | None = None
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A run that is on disk and locked. Call exactly one of the methods."""
+
+    recorder: Recorder
+    program: Program
+    env_values: EnvValues
+
+    @property
+    def run(self) -> Run:
+        return self.recorder.run
+
+    def execute(self, attendant: Attendant | None = None) -> Receipt:
+        with self.recorder:
+            return execute(self.recorder, self.program, self.env_values, attendant or Attendant())
+
+    def detach(self, waits_for_limits: bool = False) -> int:
+        """Hand the run to a worker, lock and all, so that it is live throughout. Gives its pid."""
+        lock = self.recorder.lock.descriptor
+        orders = {"root": str(self.run.root), "id": self.run.id, "lock": lock}
+        with self.recorder:
+            return start_detached(
+                [sys.executable, "-P", "-m", "chit.interpreter.worker"],
+                cwd=self.run.root,
+                stdin=json.dumps(
+                    orders | {"env": self.env_values, "waits": waits_for_limits}
+                ).encode(),
+                log=self.run.folder / "worker.log",
+                pass_fds=[lock],
+            )
+
+    def hold(self) -> Receipt:
+        """Leave it paused before its first step, to be stepped through."""
+        with self.recorder:
+            end(
+                self.recorder, self.program, Done(status="paused", pause=Pause("step", "not begun"))
+            )
+        return self.recorder.receipt
+
+
+def create(
+    program: Program,
+    launch: Launch,
+    cwd: Path,
+    env_values: EnvValues,
+    sources: Sequence[str] = (),
+    recipe: Mapping[str, object] | None = None,
+) -> Pending:
+    store = Store.at(cwd)
+    inputs = bind_inputs(program, launch.inputs, cwd)
+    _refuse_conflicts(program, launch)
+    replies = None if launch.replies is None else validate_replies(launch.replies, program)
+    if replies is None:
+        _require_agents(program, env_values, launch.allow_unenforced_permissions)
+    isolated = bool(launch.start_commit) or (program.sandboxed and not launch.in_place)
+    run = store.new_run(launch.id)
+    try:
+        base = diff_from = None
+        if launch.start_commit:
+            base = trees.pin_commit(store.root, run.id, launch.start_commit)
+        elif program.sandboxed or _reads_diff(program):
+            base = trees.pin_checkout(store.root, run.id)
+        if base and (launch.diff_base or not (isolated or program.sandboxed)):
+            diff_from = trees.tree_of(store.root, launch.diff_base or "HEAD")
+        run.save_program(program)
+        ready = Ready(
+            routine=program.id,
+            digest=digest(program),
+            inputs=inputs,
+            place="sandbox" if isolated else "in-place" if program.sandboxed else "checkout",
+            loops=bool(program.loop and program.loop.declared),
+            base=base,
+            diff_from=diff_from,
+            scope=launch.scope,
+            cwd=cwd.resolve().relative_to(store.root).as_posix(),
+            sources=tuple(sources),
+            recipe=dict(recipe) if recipe else None,
+            replies=replies,
+            auto_apply=launch.auto_apply,
+            allow_unenforced=launch.allow_unenforced_permissions,
+            part_of=launch.part_of,
+        )
+        return Pending(Recorder(run, Lock.wait_for(run.lock), ready), program, env_values)
+    except BaseException:
+        shutil.rmtree(run.folder, ignore_errors=True)
+        if base:
+            trees.forget(store.root, run.id)
+        raise
+
+
+def reopen(
+    run: Run,
+    env_values_of: Callable[[Program, Path], EnvValues],
+    raised: Raised | None = None,
+    answer: str | None = None,
+) -> Pending:
+    """Take up a run that stopped, with the very Program that it started with."""
+    raised = raised or Raised()
+    recorder = Recorder.take(run, patience=5 if Receipt.read(run).status != "running" else 0.5)
+    try:
+        receipt, program = recorder.receipt, run.program()
+        settle(recorder)
+        question = _refuse_pointless(receipt, raised, answer)
+        env_values = env_values_of(program, run.root / receipt.ready.cwd)
+        if receipt.ready.replies is None:
+            _require_agents(program, env_values, receipt.ready.allow_unenforced)
+        save_sandbox(recorder)
+        recorder.record(Resumed(raised=raised))
+        if receipt.ready.place == "in-place":
+            recorder.record(Kept(address=(), tree=trees.pin_checkout(run.root, run.id).tree))
+        if question and answer is not None:
+            recorder.record(Answered(address=question.address, answer=answer))
+    except BaseException:
+        recorder.close()
+        raise
+    return Pending(recorder, program, env_values)
+
+
+def _refuse_conflicts(program: Program, launch: Launch) -> None:
+    if launch.in_place and launch.auto_apply:
+        raise UsageError(
+            "a run in place leaves nothing to apply", "drop --auto-apply or --in-place"
+        )
+    sessions = [participant.session for participant in _called(program) if participant.session]
+    required = any(STABLE_SCOPE in member.requires for member in program.family)
+    if (sessions or required) and not launch.scope:
+        raise UsageError(
+            f"`{program.id}` needs a scope ({STABLE_SCOPE}): its agents remember earlier calls",
+            "name one with `--scope NAME`; runs with the same scope share their sessions",
+        )
+
+
+def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> Pause | None:
+    """Gives the question that the run stopped at, if there is one."""
+    done = receipt.done
+    if receipt.succeeded:
+        raise ChitError(f"{receipt.id} has {receipt.status}, so there is nothing to resume")
+    if done and (limit := done.out_of_iterations) and (raised.max_iterations or 0) <= limit:
+        raise ChitError(
+            f"{receipt.id} has reached its iteration limit of {limit}",
+            f"allow more: `chit resume {receipt.id} --max-iterations {limit + 2}`",
+        )
+    if raised.max_iterations and raised.max_iterations < len(receipt.iterations):
+        raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")
+    question = receipt.question
+    if answer is not None and not question:
+        raise UsageError(f"{receipt.id} is not waiting for an answer", "resume without --answer")
+    return question
+
+
+def _called(program: Program) -> list[Participant]:
+    participants = (
+        member.participants[step.participant]
+        for member in program.family
+        for step in member.steps
+        if isinstance(step, Call)
+    )
+    return list(dict.fromkeys(participants))
+
+
+def _require_agents(program: Program, env_values: EnvValues, allow_unenforced: bool) -> None:
+    for participant in _called(program):
+        env = outside_git() | dict(env_values.get(participant.binding.name, {}))
+        preflight(participant, env, allow_unenforced)
+
+
+def _reads_diff(program: Program) -> bool:
+    steps = (step for member in program.family for step in member.steps)
+    return any(RunRef("diff") in template for step in steps for _, template in templates(step))

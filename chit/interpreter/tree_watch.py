@@ -1,0 +1,151 @@
+"""Knows which tree each step saw and left, while calls and checks share one sandbox."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from chit.errors import ChitError
+from chit.interpreter.halt import Halt, Halts, failure
+from chit.runs.events import Address, ChecksFirst, Kept, Retracted
+from chit.runs.recorder import Recorder
+from chit.runs.wording import listing, step_name
+from chit.workspace import trees
+from chit.workspace.place import Place
+
+T = TypeVar("T")
+
+
+class TreeWatch:
+    """Writers run alone and checks one at a time, by the graph. Read-only calls overlap checks.
+
+    A snapshot in the middle of a check would show its scratch files, so calls that end then are
+    verified by the snapshot at the check's end.
+    """
+
+    def __init__(self, recorder: Recorder, place: Place, halts: Halts) -> None:
+        self._recorder = recorder
+        self._place = place
+        self._halts = halts
+        self._watching = recorder.receipt.ready.place != "checkout"
+        self.tree = recorder.receipt.tree
+        self._turn = threading.Condition()
+        self._readers: set[Address] = set()
+        self._unverified: list[Address] = []
+        self._check_wanted = False
+        self._check_running = False
+
+    @property
+    def checks_first(self) -> bool:
+        """Overlap needs a tree that can be restored."""
+        return self._recorder.receipt.checks_first or not self._place.restores
+
+    @contextmanager
+    def reading(self, address: Address) -> Iterator[str | None]:
+        """Holds a read-only call, and gives the tree that it sees."""
+        with self._turn:
+            self._turn.wait_for(lambda: not (self._check_wanted and self.checks_first))
+            self._readers.add(address)
+            self._unverified.append(address)
+            tree = self.tree
+        try:
+            yield tree
+        finally:
+            with self._turn:
+                self._readers.remove(address)
+                self._turn.notify_all()
+
+    def verify(self, address: Address) -> None:
+        """Fail a read-only call that has ended, if the tree moved under it."""
+        with self._turn:
+            if self._check_running or not self._watching:
+                return
+            tree = self._place.snapshot()
+            if tree != self.tree and self._place.restores:
+                raise self._blame(self._unverified, tree)
+            if tree != self.tree:
+                self._recorder.note(
+                    f"{self._changed(tree)} changed in your checkout while the read-only step "
+                    f"{step_name(address)} ran. chit left them as they are."
+                )
+                self._recorder.record(Kept(address=(), tree=self._adopt(tree)))
+            self._unverified = list(self._readers - {address})
+
+    def keep(self, address: Address) -> None:
+        """Make what a writer left the tree that later steps, and a resume, start from."""
+        self._recorder.record(Kept(address=address, tree=self._adopt(self._place.snapshot())))
+
+    def set_aside(self, address: Address) -> None:
+        """Keep what a writer that did not finish left, and take it out of the sandbox."""
+        if not self._place.restores:
+            self.keep(address)
+            return
+        with suppress(ChitError, OSError):  # The pool rescues a tree that cannot be captured now.
+            if self.tree and (tree := self._place.snapshot()) != self.tree:
+                trees.keep(self._recorder.run.root, self._recorder.run.id, tree)
+                self._recorder.record(Kept(address=address, tree=tree, partial=True))
+        if self.tree:
+            self._place.restore(self.tree)
+
+    def checking(self, check: Callable[[], T]) -> tuple[T, str]:
+        """Run a check, and give its result with the tree that it left."""
+        with self._turn:
+            self._check_wanted = True
+            self._turn.wait_for(lambda: not (self.checks_first and self._readers))
+            self._check_running = True
+        try:
+            result = check()
+            with self._turn:
+                moved = self._place.snapshot()
+                if moved == self.tree or not self._unverified or not self._place.restores:
+                    return result, self._end_check(moved)
+                # Either side may have moved it. Running the check alone tells which, for free.
+                self._recorder.record(ChecksFirst())
+                self._turn.wait_for(lambda: not self._readers)
+                self._place.restore(self.tree or moved)
+                result = check()
+                if (left := self._place.snapshot()) == self.tree:
+                    raise self._blame(self._unverified, moved)
+                return result, self._end_check(left)
+        except BaseException:
+            with self._turn:  # The tree may be half changed, so no call is blamed for it.
+                self._check_wanted = False
+                self._turn.notify_all()
+            raise
+
+    def _end_check(self, left: str) -> str:
+        self._unverified = list(self._readers)
+        self._check_wanted = self._check_running = False
+        self._turn.notify_all()
+        return self._adopt(left)
+
+    def _adopt(self, tree: str) -> str:
+        if tree != self.tree:
+            trees.keep(self._recorder.run.root, self._recorder.run.id, tree)
+        self.tree = tree
+        return tree
+
+    def _blame(self, calls: list[Address], tree: str) -> Halt:
+        """Void the calls and what was made from them. Not adopting the tree is what undoes it."""
+        steps = dict(self._recorder.receipt.steps)
+        calls = [call for call in calls if call in steps]
+        since = min(steps[call].started.at for call in calls)
+        derived = [
+            address
+            for address, step in steps.items()
+            if step.started.step_kind in ("format", "routine")
+            and step.finished
+            and step.finished.at >= since
+        ]
+        self._recorder.record(Retracted(addresses=(*calls, *derived)))
+        who = " or ".join(map(step_name, calls))
+        halt = failure(
+            f"the read-only step {who} changed {self._changed(tree)}; the change was undone",
+            "tell that agent not to edit, or give it write permission",
+        )
+        self._halts.add(halt)  # At once, so that no waiting call starts.
+        return halt
+
+    def _changed(self, tree: str) -> str:
+        changes = trees.changes(self._recorder.run.root, self.tree or tree, tree)
+        return listing([change.path for change in changes])

@@ -1,0 +1,29 @@
+"""The process behind a background run. Its orders come on stdin, so env values touch no disk."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+from chit.interpreter.execute import Attendant
+from chit.interpreter.launch import Pending
+from chit.runs.recorder import Recorder
+from chit.runs.run import Run
+from chit.system.lock import Lock
+from chit.system.stop import Stop
+
+
+def main() -> None:
+    stop = Stop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.cancel())
+    orders = json.load(sys.stdin)
+    os.set_inheritable(orders["lock"], False)
+    run = Run(Path(orders["root"]), orders["id"])
+    pending = Pending(Recorder(run, Lock(orders["lock"])), run.program(), orders["env"])
+    pending.execute(Attendant(stop=stop, waits_for_limits=orders["waits"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""What a caller may change about a loop at launch. The result is a Program with its own digest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from chit.errors import UsageError
+from chit.ir.loop import ChecksPass, Proceeds
+from chit.ir.program import Check, Command, Program
+
+REQUIRED_CHECKS = "required-checks"
+
+
+@dataclass(frozen=True)
+class Overrides:
+    max_iterations: int | None = None
+    call_timeout: float | None = None
+    checks: Sequence[Command] | None = None
+    """Replaces the required checks of a review loop, even when empty."""
+
+    def applied_to(self, program: Program) -> Program:
+        if self.max_iterations:
+            if not program.loop:
+                raise UsageError(f"`{program.id}` is not a loop, so it has no iterations to limit")
+            program = replace(
+                program, loop=replace(program.loop, max_iterations=self.max_iterations)
+            )
+        if self.call_timeout:
+            participants = {
+                name: replace(one, binding=replace(one.binding, call_timeout=self.call_timeout))
+                for name, one in program.participants.items()
+            }
+            program = replace(program, participants=participants)
+        return program if self.checks is None else with_required_checks(program, self.checks)
+
+
+def with_required_checks(program: Program, commands: Sequence[Command]) -> Program:
+    """The review loop, with these as the checks that must confirm a `proceed`."""
+    loop = program.loop
+    review = next((c for c in loop.until if isinstance(c, Proceeds)), None) if loop else None
+    if not loop or not review:
+        raise UsageError(
+            f"`{program.id}` is not a review loop, so it takes no required checks",
+            "a routine declares its checks as steps",
+        )
+    steps = tuple(step for step in program.steps if step.id != REQUIRED_CHECKS)
+    if not commands:
+        return replace(program, steps=steps, loop=replace(loop, until=(review,)))
+    check = Check(id=REQUIRED_CHECKS, commands=tuple(commands), confirms=review.step)
+    return replace(program, steps=(*steps, check), loop=replace(loop, until=(review, ChecksPass())))

@@ -1,0 +1,143 @@
+"""A run step by step, and runs side by side."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from chit.render.ending import changes, headline, next_commands, notes, paragraphs
+from chit.render.plain import duration, one_line
+from chit.render.progress import clock, dollars, judgement, step_facts, who
+from chit.runs.events import Address, Judged
+from chit.runs.receipt import Receipt, StepRecord
+
+_LAST_LINES = 8
+
+
+def trace(receipt: Receipt, full: bool = False) -> str:
+    patch = ""
+    if full and receipt.patch and receipt.run.patch.exists():
+        patch = receipt.run.patch.read_bytes().decode(errors="backslashreplace").rstrip("\n")
+    return paragraphs(
+        headline(receipt),
+        "\n".join(_facts(receipt, full)),
+        "\n".join(_timeline(receipt, full)),
+        f"Output:\n{_indent(receipt.output, 2)}" if receipt.output else "",
+        changes(receipt),
+        patch,
+        notes(receipt),
+        next_commands(receipt),
+    )
+
+
+def run_table(receipts: Iterable[Receipt]) -> str:
+    rows = [("RUN", "ROUTINE", "STATUS", "STARTED", "TIME", "COST")]
+    for receipt in receipts:
+        spend = receipt.spend[()]
+        known = dollars(spend.cost_usd) if spend.calls_without_cost < spend.calls else ""
+        cost = known + ("+?" if known else "?") if spend.calls_without_cost else known or "-"
+        rows.append(
+            (
+                receipt.id,
+                one_line(receipt.ready.routine, 24),
+                "applied"
+                if receipt.succeeded and receipt.patch and receipt.is_applied
+                else receipt.status,
+                clock(receipt.ready.at),
+                duration(receipt.elapsed_ms / 1000),
+                cost,
+            )
+        )
+    return table(rows)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _facts(receipt: Receipt, full: bool) -> Iterator[str]:
+    ready = receipt.ready
+    yield f"started  {clock(ready.at)}" + (
+        f", scope {one_line(ready.scope)}" if ready.scope else ""
+    )
+    if ready.recipe:
+        yield f"recipe   {ready.recipe.get('id')}"
+    yield f"digest   {ready.digest}"
+    if base := ready.base:
+        dirty = "" if base.commit == base.head or ready.part_of else " with uncommitted work"
+        commit = base.commit if ready.part_of else base.head
+        yield f"base     tree {base.tree[:7]}: {commit[:7] if commit else 'no commit'}{dirty}"
+    if receipt.patch:
+        yield f"patch    tree {receipt.patch.tree[:7]}"
+    if receipt.partial_tree:
+        yield f"partial  tree {receipt.partial_tree[:7]}, left by a step that was cut off"
+    for name, value in ready.inputs.items():
+        text = value if isinstance(value, str) else "\n".join(value)
+        yield f"input    {name}: " + (
+            text.replace("\n", "\n" + " " * 9) if full else one_line(text, 60)
+        )
+
+
+def _timeline(receipt: Receipt, full: bool) -> Iterator[str]:
+    """Each routine's steps and judgements, indented under the step that entered it."""
+    entries: dict[Address, list[tuple[tuple[int, bool, bool], StepRecord | Judged]]] = {}
+    for address, step in receipt.steps.items():
+        hop = address[-1]
+        entries.setdefault(address[:-1], []).append(((hop.iteration, hop.again, False), step))
+    for (address, iteration, again), judged in receipt.judgements.items():
+        entries.setdefault(address, []).append(((iteration, again, True), judged))
+    width = min(max((len(address[-1].step) for address in receipt.steps), default=0), 24)
+
+    def lines(address: Address) -> Iterator[str]:
+        depth, shown = 2 * len(address) + 2, 0
+        in_order = sorted(entries.get(address, ()), key=lambda entry: entry[0])
+        loops = in_order and (in_order[-1][0][0] > 1 or (receipt.ready.loops and not address))
+        for (iteration, _, _), entry in in_order:
+            if loops and iteration != shown:
+                yield _indent(f"Iteration {(shown := iteration)}:", depth - 2)
+            if isinstance(entry, Judged):
+                yield _indent(f"=> {judgement(entry)}", depth)
+                continue
+            yield _indent(_step_line(entry, receipt, width), depth)
+            yield from (_indent(text, depth + 4) for text in _details(entry, receipt, full))
+            yield from lines(entry.started.address)
+
+    if not receipt.ready.loops and receipt.steps:
+        yield "Steps:"
+    yield from lines(())
+
+
+def _step_line(step: StepRecord, receipt: Receipt, width: int) -> str:
+    hop = step.started.address[-1]
+    tree = step.finished.tree if step.finished else step.started.tree
+    facts = [who(step.started), *step_facts(step, receipt)]
+    if tree and receipt.ready.place != "checkout" and step.started.step_kind != "format":
+        facts.append(f"tree {tree[:7]}")
+    again = " (again)" if hop.again else ""
+    return f"{receipt.step_status(step):7} {one_line(hop.step):{width}}  {', '.join(facts)}{again}"
+
+
+def _details(step: StepRecord, receipt: Receipt, full: bool) -> Iterator[str]:
+    if full and step.started.prompt:
+        label = "question" if step.started.step_kind == "ask" else "prompt"
+        yield f"{label}:\n{_indent(receipt.run.text(step.started.prompt), 2)}"
+    if not (finished := step.finished):
+        return
+    if finished.error and step.started.step_kind != "routine":
+        yield finished.error
+    for check in finished.checks:
+        if full or check.outcome != "passed":
+            lines = check.output.splitlines()
+            cut = not full and len(lines) > _LAST_LINES
+            yield "\n".join(
+                [f"$ {check.command}", *(["...", *lines[-_LAST_LINES:]] if cut else lines)]
+            )
+    if finished.output and not finished.checks and step.started.step_kind != "routine":
+        output = receipt.run.text(finished.output)
+        if full:
+            yield f"output:\n{_indent(output, 2)}"
+        elif step.started.step_kind != "format" and not finished.error:
+            yield one_line(output, 72)
+
+
+def _indent(text: str, spaces: int) -> str:
+    return textwrap.indent(text, " " * spaces)

@@ -1,0 +1,101 @@
+"""The gate between a run's patch and the user's checkout. Every surface goes through it."""
+
+import hashlib
+from contextlib import suppress
+
+from chit.errors import ChitError
+from chit.runs.ending import settle, write_receipt
+from chit.runs.events import Applied, Patch
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Recorder
+from chit.runs.run import Run
+from chit.runs.wording import branch_command
+from chit.system.git import git_line
+from chit.workspace import apply as workspace
+from chit.workspace.base import Base
+
+
+def apply(run: Run, branch: str | None = None) -> Receipt:
+    """Write the run's change to the checkout or, for any run that has ended, to a new branch."""
+    with Recorder.take(run) as recorder:
+        settle(recorder)
+        receipt = recorder.receipt
+        if branch is None:
+            _apply(receipt)
+        else:
+            base, patch = recorded_change(receipt)
+            workspace.applybranch_command(
+                run.root, base, patch.tree, branch, _commit_message(receipt)
+            )
+        with suppress(OSError):  # The change has landed, and patch state is read from the files.
+            recorder.record(Applied(branch=branch))
+            write_receipt(recorder)
+    return receipt
+
+
+def auto_apply(recorder: Recorder) -> None:
+    """Apply with nobody watching, so only what a person would not need to look at first."""
+    run, receipt = recorder.run, recorder.receipt
+    if not receipt.succeeded or not receipt.patch or not receipt.ready.base:
+        return
+    try:
+        if flagged := receipt.patch.flagged:
+            raise ChitError(f"the patch changes how the run is judged: {', '.join(flagged)}")
+        started_on = receipt.ready.base.branch
+        if (git_line(run.root, "branch", "--show-current") or None) != started_on:
+            raise ChitError(f"the checkout is no longer on {started_on or 'a detached HEAD'}")
+        _apply(receipt)
+        recorder.record(Applied())
+    except ChitError as error:
+        recorder.record(Applied(error=error.message))
+    write_receipt(recorder)
+
+
+def recorded_change(receipt: Receipt) -> tuple[Base, Patch]:
+    """The run's change, provided that the patch file which people review still shows it."""
+    if not receipt.patch or not receipt.ready.base:
+        raise ChitError(f"{receipt.id} changed no files, so there is nothing to apply")
+    with suppress(FileNotFoundError), receipt.run.patch.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != receipt.patch.sha256:
+            raise ChitError(
+                f"{receipt.run.patch} was edited after the run, so no check or review has seen it",
+                "use `git apply` on it to take the edits, or delete it to apply what was recorded",
+            )
+    return receipt.ready.base, receipt.patch
+
+
+def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
+    """As `recorded_change`, if it may go into the checkout."""
+    if receipt.ready.place == "in-place":
+        raise ChitError(f"{receipt.id} ran in place, so its changes are in your checkout already")
+    if not receipt.succeeded:
+        rescue = (
+            f", or take its work as a commit: `{branch_command(receipt.id)}`"
+            if receipt.patch
+            else ""
+        )
+        raise ChitError(
+            f"{receipt.id} did not succeed ({receipt.status}), so it is not applied",
+            f"go on with `chit resume {receipt.id}`{rescue}",
+        )
+    return recorded_change(receipt)
+
+
+def _apply(receipt: Receipt) -> None:
+    base, patch = applicable_change(receipt)
+    if workspace.patch_state(receipt.run.root, base.tree, patch.tree) == "applied":
+        raise ChitError(f"{receipt.id} is applied already")
+    try:
+        workspace.apply(receipt.run.root, base.tree, patch.tree)
+    except workspace.Conflict as conflict:
+        conflict.help = (
+            f"nothing was changed; `{branch_command(receipt.id)}` makes a commit to merge with git"
+        )
+        raise
+
+
+def _commit_message(receipt: Receipt) -> str:
+    given = (value for value in receipt.ready.inputs.values() if isinstance(value, str))
+    task = " ".join(next(given, "").replace("\0", "").split())
+    subject = f"{receipt.ready.routine}: {task}" if task else receipt.ready.routine
+    return f"{subject[:72]}\n\nchit {receipt.id}, {receipt.status}\n{receipt.ready.digest}\n"

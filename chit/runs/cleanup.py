@@ -1,0 +1,91 @@
+"""Frees disk space without ever removing the only copy of any work."""
+
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from chit.errors import ChitError
+from chit.runs.ending import settle
+from chit.runs.events import now
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Busy, Recorder
+from chit.runs.run import Run
+from chit.runs.store import Store
+from chit.runs.views import patch_state
+from chit.system.git import find_top_level
+from chit.workspace import trees
+from chit.workspace.pool import clean_pool
+
+
+@dataclass
+class Cleaned:
+    saved: list[str] = field(default_factory=list)
+    """Dead runs whose work was taken out of their sandboxes."""
+    sandboxes: list[Path] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    kept: dict[str, str] = field(default_factory=dict)
+    """Runs that were asked for and stay, each with the reason."""
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"sandboxes": [str(path) for path in self.sandboxes]}
+
+
+def clean(store: Store, doomed: list[Run], discard: bool = False, dry_run: bool = False) -> Cleaned:
+    """Remove idle sandboxes, and each `doomed` run that holds no work or is to be discarded."""
+    cleaned = Cleaned()
+    for run in store.unfinished():
+        if not run.is_live():
+            _save(run, cleaned, dry_run)
+    if find_top_level(store.root):
+        cleaned.sandboxes = clean_pool(store.root, dry_run)
+    for run in doomed:
+        try:
+            with Recorder.take(run, patience=0.05) as recorder:
+                recorder.receipt.live = False
+                if not discard and (reason := _reason_to_keep(recorder.receipt)):
+                    cleaned.kept[run.id] = reason
+                    continue
+                if not dry_run:
+                    _remove(run, recorder.receipt)
+                cleaned.removed.append(run.id)
+        except ChitError as error:
+            cleaned.kept[run.id] = "it is running" if isinstance(error, Busy) else error.message
+    return cleaned
+
+
+def older_than(store: Store, seconds: float) -> list[Run]:
+    """The runs in which nothing has happened for that long."""
+    return [run for run in store.runs() if run.journal.stat().st_mtime <= now() / 1000 - seconds]
+
+
+def _save(run: Run, cleaned: Cleaned, dry_run: bool) -> None:
+    try:
+        if not dry_run:
+            with Recorder.take(run, patience=0) as recorder:
+                if recorder.receipt.done:
+                    return run.unfinished_mark.unlink(missing_ok=True)
+                settle(recorder)
+        cleaned.saved.append(run.id)
+    except Busy:
+        pass
+    except ChitError as error:
+        cleaned.kept[run.id] = error.message
+
+
+def _reason_to_keep(receipt: Receipt) -> str | None:
+    if receipt.status in ("paused", "interrupted"):
+        return f"it is {receipt.status}, and can be resumed"
+    if receipt.ready.part_of:
+        return f"it belongs to {receipt.ready.part_of}"
+    taken = receipt.is_applied or (receipt.applied and receipt.applied.branch)
+    if receipt.patch and not taken and patch_state(receipt) != "applied":
+        return "its changes were never applied"
+    return None
+
+
+def _remove(run: Run, receipt: Receipt) -> None:
+    run.journal.unlink()  # First, so that a half-removed run is not listed.
+    run.unfinished_mark.unlink(missing_ok=True)
+    if receipt.ready.base:
+        trees.forget(run.root, run.id)
+    shutil.rmtree(run.folder)

@@ -1,0 +1,60 @@
+"""Following and stopping a run from another process."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+
+from chit.errors import ChitError
+from chit.runs.events import Ready
+from chit.runs.journal import JournalReader
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Listener
+from chit.runs.run import Run
+from chit.system.files import write_private
+from chit.system.stop import Stop
+
+_POLL_SECONDS = 0.02
+
+
+def follow(run: Run, listener: Listener | None = None, stop: Stop | None = None) -> Receipt:
+    """Replay a run's events and follow them, until its process lets go or `stop` says so."""
+    reader = JournalReader(run.journal)
+    receipt: Receipt | None = None
+    while True:
+        live = run.is_live()
+        for event in reader.new_events():
+            if isinstance(event, Ready):
+                receipt = Receipt(run, event)
+            if receipt:
+                receipt.live = live
+                receipt.add(event)
+                if listener:
+                    listener(event, receipt)
+        receipt = receipt or Receipt.read(run)  # Which says what is wrong with the journal.
+        receipt.live = live
+        if not live or (stop and stop.reason):
+            return receipt
+        time.sleep(_POLL_SECONDS)
+
+
+def request_stop(run: Run, force: bool = False) -> None:
+    """Ask through a file, since the run may share its process with others. `force` kills that."""
+    receipt = Receipt.read(run)
+    if receipt.status != "running":
+        raise ChitError(f"{run.id} is not running: it is {receipt.status}")
+    write_private(run.stop_request, b"")
+    if force and receipt.pid:
+        with suppress(ProcessLookupError):
+            os.kill(receipt.pid, signal.SIGKILL)
+
+
+class StopOnRequest(Stop):
+    """A Stop that `request_stop` also sets."""
+
+    def __init__(self, run: Run, parent: Stop | None) -> None:
+        super().__init__(parent)
+        self._request = str(run.stop_request)
+
+    def _is_cancelled(self) -> bool:
+        return super()._is_cancelled() or os.access(self._request, os.F_OK)

@@ -1,0 +1,111 @@
+"""Ending a run: its patch, its last event and its receipt file. Also for one that died."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from chit.agents.usage import Usage
+from chit.errors import ChitError
+from chit.ir.program import Check, Program
+from chit.runs.events import SUCCESSES, Attempt, Done, Kept, Patch, Retracted, StepFinished
+from chit.runs.recorder import Recorder
+from chit.runs.views import receipt_json
+from chit.system.files import write_private
+from chit.workspace import trees
+from chit.workspace.checkout import open_checkout
+from chit.workspace.policy import guarded
+from chit.workspace.pool import rescue
+
+
+def end(recorder: Recorder, program: Program, done: Done) -> None:
+    recorder.free_room()
+    try:
+        done = replace(done, patch=_write_patch(recorder, program, done))
+    except (ChitError, OSError) as error:
+        if done.status in SUCCESSES:
+            done = replace(done, status="failed", error=f"the patch could not be written: {error}")
+        else:
+            recorder.note(f"The patch could not be written: {error}")
+    recorder.record(done)
+    write_receipt(recorder)
+
+
+def write_receipt(recorder: Recorder) -> None:
+    with suppress(OSError):  # Only a view: the journal has it all.
+        text = json.dumps(receipt_json(recorder.receipt), indent=2)
+        write_private(recorder.run.folder / "receipt.json", f"{text}\n".encode())
+
+
+def settle(recorder: Recorder) -> None:
+    """If the run's process died, save what it left in its sandbox and give it an ending."""
+    run, receipt = recorder.run, recorder.receipt
+    if receipt.done:
+        return
+    at = receipt.last_at
+    cut_off = receipt.running
+    for step in cut_off:
+        answered = step.replies or step.unkept_reply is not None
+        if step.started.step_kind == "call" and not answered:
+            cost = Usage(cost_usd=0) if receipt.ready.replies else Usage()
+            recorder.record(
+                Attempt(at=at, address=step.started.address, usage=cost, error="cut off")
+            )
+    save_sandbox(recorder)
+    for step in reversed(cut_off):
+        address = step.started.address
+        recorder.record(StepFinished(at=at, address=address, status="cancelled", final=False))
+    end(recorder, run.program(), Done(at=at, status="interrupted", error="its process died"))
+
+
+def save_sandbox(recorder: Recorder) -> None:
+    """Record the tree that the run left without a last snapshot, if it did."""
+    run, receipt = recorder.run, recorder.receipt
+    in_place = receipt.ready.place == "in-place"
+    if in_place:
+        with open_checkout(run.root) as checkout:
+            tree: str | None = checkout.snapshot()
+    else:
+        tree = rescue(run.root, run.id) if receipt.ready.place == "sandbox" else None
+    if not tree:
+        return
+    trees.keep(run.root, run.id, tree)
+    at = receipt.last_at
+    cut_off = {
+        address: step
+        for address, step in receipt.steps.items()
+        if not step.result and step.started.step_kind in ("call", "check")
+    }
+    movers = [
+        address
+        for address, step in cut_off.items()
+        if step.started.writes or step.started.step_kind == "check"
+    ]
+    if movers:
+        replied = cut_off[movers[-1]].unkept_reply is not None
+        if replied or tree != receipt.tree:
+            recorder.record(Kept(at=at, address=movers[-1], tree=tree, partial=not replied))
+    elif cut_off and tree != receipt.tree and not in_place:
+        # Only read-only calls were running, so one of them wrote.
+        recorder.record(Retracted(at=at, addresses=tuple(cut_off)))
+
+
+def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | None:
+    run, receipt = recorder.run, recorder.receipt
+    base = receipt.ready.base
+    tree = receipt.tree if done.status in SUCCESSES else receipt.partial_tree or receipt.tree
+    if not base or not tree or tree == base.tree:
+        run.patch.unlink(missing_ok=True)
+        return None
+    changes = trees.changes(run.root, base.tree, tree)
+    paths = [change.path for change in changes]
+    flagged = {
+        path
+        for path in paths
+        if path in receipt.ready.sources or PurePosixPath(path).name == "chit.config.json"
+    }
+    for member in program.family:
+        commands = [c for step in member.steps if isinstance(step, Check) for c in step.commands]
+        flagged.update(guarded([*commands, *member.sandbox.setup], member.folder, paths))
+    sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
+    return Patch(tree, sha256, tuple(changes), tuple(sorted(flagged)))

@@ -1,0 +1,79 @@
+"""Events as lines of JSON. Only whole lines count, so a write that was cut short is harmless."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+
+from chit.errors import ChitError
+from chit.runs.events import Activity, Event, StepStarted
+
+_EVENT_TYPES = {event_type.kind: event_type for event_type in get_args(Event)}
+
+
+class JournalReader:
+    """Reads a journal that may still be growing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.offset = 0
+        self._line = 0
+
+    def new_events(self) -> Iterator[Event]:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._line += 1
+                self.offset += len(line)
+                yield self._parse(line)
+
+    def _parse(self, line: bytes) -> Event:
+        try:
+            data = json.loads(line)
+            return _adapter(data["kind"]).validate_python(data)
+        except (ValueError, KeyError, TypeError):
+            raise ChitError(
+                f"{self.path}:{self._line} is not an event that this chit knows",
+                "if a newer chit wrote it, upgrade; if it is damaged, delete it from that line on",
+            ) from None
+
+
+class JournalWriter:
+    """Appends after the first `length` bytes. The caller holds the run's lock."""
+
+    def __init__(self, path: Path, length: int) -> None:
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._length = length
+        os.ftruncate(self._descriptor, length)
+
+    def append(self, event: Event) -> None:
+        line = json.dumps(event, default=_fields, separators=(",", ":")).encode() + b"\n"
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(self._descriptor, line[written:])
+            if not isinstance(event, Activity | StepStarted):  # Those record nothing paid for.
+                os.fsync(self._descriptor)
+        except OSError:
+            os.ftruncate(self._descriptor, self._length)
+            raise
+        self._length += len(line)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_EVENT_TYPES[kind])

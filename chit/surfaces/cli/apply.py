@@ -1,0 +1,41 @@
+"""`chit apply`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.render.ending import file_list
+from chit.runs import applying
+from chit.runs.store import Store
+from chit.runs.views import applied_json
+from chit.runs.wording import listing
+from chit.surfaces.cli.common import Json, RunId, show, show_json, tell
+
+
+def apply(
+    run: RunId,
+    branch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Commit the change on a new branch instead. Takes any run."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a successful run's change to your checkout: all of it, or nothing.
+
+    Nothing is staged or committed. It is refused if a file that it touches has changed since.
+    """
+    receipt = applying.apply(Store.at(Path()).find(run), branch)
+    assert receipt.patch
+    if as_json:
+        show_json(applied_json(receipt, branch))
+    elif branch:
+        show(f"committed {receipt.id} ({receipt.status}) on {branch}:\n{file_list(receipt.patch)}")
+        tell(f"\nNext:\n  git merge {shlex.quote(branch)}")
+    else:
+        show(f"applied {receipt.id} to {receipt.run.root}:\n{file_list(receipt.patch)}")
+    if receipt.patch.flagged:
+        tell(f"warning: this changes the run's config or checks: {listing(receipt.patch.flagged)}")

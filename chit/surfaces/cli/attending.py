@@ -1,0 +1,125 @@
+"""Being present for a run: progress, Ctrl-C, questions and the ending."""
+
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn, Self
+
+import typer
+
+from chit.render.ending import ending, paragraphs
+from chit.render.progress import progress_line
+from chit.runs.events import Event
+from chit.runs.receipt import Receipt
+from chit.runs.views import result_json, state_json
+from chit.surfaces.cli.common import show, show_json, tell
+from chit.system.stop import POLL_SECONDS, Stop
+
+if TYPE_CHECKING:
+    from chit.interpreter.launch import Pending
+    from chit.render.live import LiveProgress
+
+
+def attend(pending: "Pending", background: bool, wait: bool, as_json: bool) -> NoReturn:
+    """Run in the foreground and exit with the run's code, or hand it to a worker."""
+    from chit.interpreter.execute import Attendant
+
+    id = pending.run.id
+    if background:
+        pid = pending.detach(wait)
+        if as_json:
+            show_json(state_json(Receipt.read(pending.run)) | {"pid": pid})
+        else:
+            show(f"started {id} in background (pid {pid})")
+            tell(f"\nNext:\n  chit wait {id}  # follow it to its end\n  chit stop {id}  # stop it")
+        raise typer.Exit
+
+    stop = stop_on_signals()
+    with suppress(OSError):
+        tell(f"{id}  {pending.program.id}")
+    at_terminal = bool(sys.stdin) and sys.stdin.isatty()
+    with Progress() as progress:
+        ask = partial(progress.ask, stop) if at_terminal else None
+        receipt = pending.execute(Attendant(progress, stop, ask, wait))
+    with suppress(OSError):  # Nobody is reading any more; the exit code still tells the truth.
+        if as_json:
+            show_json(result_json(receipt))
+        else:
+            show_ending(receipt)
+    raise typer.Exit(receipt.exit_code)
+
+
+def show_ending(receipt: Receipt) -> None:
+    """Stdout gets the result: the text of a read-only run, or the account of a patch."""
+    output = (receipt.output or "").removesuffix("\n")
+    if receipt.ready.place == "checkout":
+        if output:
+            show(output)
+        tell(f"\n{ending(receipt)}")
+    else:
+        tell("")
+        show(paragraphs(output, ending(receipt)))
+
+
+def stop_on_signals() -> Stop:
+    """The first signal asks to stop. A second leaves at once, and the run can be resumed."""
+    stop = Stop()
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.reason and number != signal.SIGHUP:
+            if sys.stderr.isatty():
+                os.write(2, b"\x1b[?25h\n")  # Live progress had hidden the cursor.
+            os._exit(130)
+        stop.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, on_signal)
+    return stop
+
+
+class Progress:
+    """Shows events on stderr while it is entered: live at a terminal, as plain lines in a pipe."""
+
+    def __init__(self) -> None:
+        self._live: LiveProgress | None = None
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from chit.render import live
+
+            self._live = live.LiveProgress()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()
+
+    def __call__(self, event: Event, receipt: Receipt) -> None:
+        if self._live:
+            self._live.show(event, receipt)
+        elif line := progress_line(event, receipt):
+            tell(line)
+
+    def ask(self, stop: Stop, question: str) -> str | None:
+        self.__exit__()
+        tell(question)
+        answer = _read_line(stop)
+        self.__enter__()
+        return answer
+
+
+def _read_line(stop: Stop) -> str | None:
+    """A line typed at the terminal, or None after Ctrl-D or Ctrl-C."""
+    print("> ", end="", file=sys.stderr, flush=True)
+    while not stop.reason:
+        if select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
+            line = os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")
+            return line.removesuffix("\n") if line else None
+    return None

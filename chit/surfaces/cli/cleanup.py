@@ -1,0 +1,59 @@
+"""`chit cleanup`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.errors import UsageError
+from chit.render.plain import count
+from chit.runs.cleanup import clean, older_than
+from chit.runs.store import Store
+from chit.surfaces.cli.common import Json, show, show_json
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+
+
+def cleanup(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Also remove this run.")
+    ] = None,
+    age: Annotated[
+        str | None,
+        typer.Option(
+            "--older-than", metavar="AGE", help="Also remove runs this old, such as 30d or 12h."
+        ),
+    ] = None,
+    discard: Annotated[
+        bool, typer.Option("--discard", help="Remove those runs even if they hold unapplied work.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove idle sandboxes, after saving any work in them. Runs go only when you say which."""
+    store = Store.at(Path())
+    doomed = [store.find(run)] if run else older_than(store, _seconds(age)) if age else []
+    cleaned = clean(store, doomed, discard, dry_run)
+    if as_json:
+        show_json(cleaned.as_json() | {"confirmed": not dry_run})
+        return
+    saved, removed = ("would save", "would remove") if dry_run else ("saved", "removed")
+    for id in cleaned.saved:
+        show(f"{saved} the work of {id}, which died: `chit resume {id}` goes on with it")
+    for id, reason in cleaned.kept.items():
+        show(f"kept {id}: {reason}")
+    sandboxes = (
+        "1 idle sandbox"
+        if len(cleaned.sandboxes) == 1
+        else f"{len(cleaned.sandboxes)} idle sandboxes"
+    )
+    show(f"{removed} {sandboxes} and {count(len(cleaned.removed), 'run')}")
+
+
+def _seconds(age: str) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw]?)", age)):
+        raise UsageError(
+            f"`{age}` is not an age", "write a number and s, m, h, d or w, such as 30d"
+        )
+    return float(found[1]) * _SECONDS[found[2] or "d"]

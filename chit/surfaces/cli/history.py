@@ -1,0 +1,58 @@
+"""`chit runs`, `trace` and `result`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.errors import ChitError
+from chit.render import trace as render
+from chit.runs.receipt import Receipt, readable
+from chit.runs.store import Store
+from chit.runs.views import receipt_json, result_json, summary_json
+from chit.surfaces.cli.common import Json, RunId, complain, show, show_json, tell
+
+
+def runs(
+    scope: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only runs with this scope.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")
+    ] = 20,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    receipts = readable(Store.at(Path()).runs(), complain)
+    wanted = (receipt for receipt in receipts if scope in (None, receipt.ready.scope))
+    shown = list(islice(wanted, limit or None))
+    if as_json:
+        show_json([summary_json(receipt) for receipt in shown])
+    else:
+        show(render.run_table(shown) if shown else "No runs yet.")
+    if next(wanted, None):
+        tell("There are older runs: `--limit 0` lists them all.")
+
+
+def trace(
+    run: RunId = "last",
+    full: Annotated[
+        bool, typer.Option("--full", help="Add every prompt, reply and the patch.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a run's receipt: each step, what it cost, and the tree that it saw."""
+    receipt = Receipt.read(Store.at(Path()).find(run))
+    if as_json:
+        show_json(receipt_json(receipt, full))
+    else:
+        show(render.trace(receipt, full))
+
+
+def result(run: RunId = "last", as_json: Json = False) -> None:
+    """Print how a run ended, always as JSON: its status, output, signals and patch."""
+    receipt = Receipt.read(Store.at(Path()).find(run))
+    if receipt.status == "running":
+        raise ChitError(f"{receipt.id} is still running", f"`chit wait {receipt.id}` waits for it")
+    show_json(result_json(receipt))

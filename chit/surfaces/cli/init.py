@@ -1,0 +1,80 @@
+"""`chit init`."""
+
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.errors import UsageError
+from chit.starter.config_file import AGENT_CLIS, Starter, add_starter
+from chit.starter.routines import Template
+from chit.surfaces.cli.common import Json, show, show_json
+
+_EXAMPLES = {
+    "text": ' "how this project is laid out"',
+    "loop": ' "add a --version flag"',
+    "check": "",
+}
+
+
+def init(
+    name: Annotated[str, typer.Argument(help="The new routine's id.")] = "example",
+    template: Annotated[
+        Template | None,
+        typer.Option(
+            help="text asks one agent a question (the default); loop implements, reviews and tests "
+            "until all pass; check only runs the tests."
+        ),
+    ] = None,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Your test command. Implies --template loop."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Add a routine that runs at once, with the agent CLIs and the test command that you have."""
+    if check and template == "text":
+        raise UsageError(
+            "the text template has no check", "use --template loop or --template check"
+        )
+    template = template or ("loop" if check else "text")
+    starter = add_starter(Path.cwd(), name, template, check or (), _ask_for_check)
+    if as_json:
+        show_json(asdict(starter) | {"path": str(starter.path)})
+    else:
+        show(_account(starter))
+
+
+def _ask_for_check() -> str:
+    if not sys.stdin or not sys.stdin.isatty():
+        return ""
+    return str(
+        typer.prompt(
+            "Which command runs your tests? (Enter for none)", "", show_default=False, err=True
+        )
+    )
+
+
+def _account(starter: Starter) -> str:
+    name = starter.name
+    lines = [f"Added `{name}` to {os.path.relpath(starter.path)}."]
+    lines += (f"  {agent:9} {profile}" for agent, profile in starter.agents.items())
+    lines += (f"  {'check':9} {command}" for command in starter.checks)
+    if starter.template == "loop" and not starter.checks:
+        lines += [
+            "\nNo test command was found, so this is a review-only loop: nothing runs your",
+            "code. `chit init NAME --check COMMAND` writes one that does.",
+        ]
+    if starter.missing_cli:
+        lines.append(f"\nNo agent CLI is on the PATH. Install one first: {', '.join(AGENT_CLIS)}.")
+    lines += [
+        "\nNext:",
+        f"  chit inspect {name}",
+        f"  chit run {name}{_EXAMPLES[starter.template]}",
+    ]
+    if starter.template == "text":
+        lines.append("  chit init implement --template loop  # a routine that changes code")
+    return "\n".join(lines)

@@ -1,0 +1,118 @@
+"""`chit ps`, `status`, `wait` and `stop`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.errors import ChitError
+from chit.render.ending import ending
+from chit.render.progress import progress_line
+from chit.render.trace import run_table
+from chit.runs import control
+from chit.runs.events import Done, Event, Ready, now
+from chit.runs.receipt import Receipt
+from chit.runs.store import Store
+from chit.runs.views import present, state_json
+from chit.surfaces.cli.attending import Progress, show_ending, stop_on_signals
+from chit.surfaces.cli.common import Json, RunId, show, show_json, tell
+
+
+def ps(as_json: Json = False) -> None:
+    """List the runs that are live."""
+    receipts = [Receipt.read(run) for run in Store.at(Path()).unfinished() if run.is_live()]
+    live = sorted((r for r in receipts if r.status == "running"), key=lambda r: -r.ready.at)
+    if as_json:
+        show_json([state_json(receipt) for receipt in live])
+    else:
+        show(run_table(live) if live else "No run is live.")
+
+
+def status(run: RunId = "last", as_json: Json = False) -> None:
+    """Say how a run stands. Exits 0 whatever its outcome."""
+    receipt = Receipt.read(Store.at(Path()).find(run))
+    if as_json:
+        show_json(state_json(receipt))
+    else:
+        show(ending(receipt))
+
+
+def wait(
+    run: RunId = "last",
+    as_json: Json = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="With --json, print each event as a line of JSON.")
+    ] = False,
+) -> None:
+    """Follow a run to its end, and exit with its code. Ctrl-C leaves it running."""
+    as_lines = follow and as_json
+    show_state = _show_line if as_lines else show_json
+    try:
+        found = Store.at(Path()).find(run)
+    except ChitError as error:
+        if as_json:
+            show_state(
+                {
+                    "runId": run,
+                    "phase": "orphaned",
+                    "done": True,
+                    "exitCode": 1,
+                    "error": error.message,
+                }
+            )
+        raise
+    stop = stop_on_signals()
+    if as_lines:
+        receipt = control.follow(found, _show_event, stop)
+    else:
+        with Progress() as progress:
+            receipt = control.follow(found, progress, stop)
+    detached = receipt.status == "running"
+    if detached:
+        message, command = f"{receipt.id} is still running", f"chit wait {receipt.id}"
+        tell(f"{message}; `{command}` follows it again")
+        if as_lines:
+            _show_line(
+                {
+                    "at": now(),
+                    "kind": "detached",
+                    "runId": receipt.id,
+                    "message": message,
+                    "nextCommand": command,
+                }
+            )
+    if as_json:
+        show_state(state_json(receipt))
+    elif not detached:
+        show_ending(receipt)
+    raise typer.Exit(130 if detached else receipt.exit_code)
+
+
+def stop(
+    run: RunId,
+    force: Annotated[bool, typer.Option("--force", help="Kill its process outright.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Ask a live run to stop. Its finished steps are kept, and it can be resumed."""
+    found = Store.at(Path()).find(run)
+    control.request_stop(found, force)
+    if as_json:
+        show_json({"runId": found.id, "cancelRequested": True})
+    else:
+        show(f"{'killed' if force else 'stopping'} {found.id}; `chit resume {found.id}` goes on")
+
+
+def _show_event(event: Event, receipt: Receipt) -> None:
+    if isinstance(event, Ready):
+        _show_line(present(at=event.at, kind="ready", baseCommit=event.base and event.base.commit))
+    elif isinstance(event, Done):
+        _show_line(
+            {"at": event.at, "kind": "done", "status": event.status, "exitCode": receipt.exit_code}
+        )
+    elif line := progress_line(event, receipt):
+        _show_line({"at": event.at, "kind": "progress", "line": line})
+
+
+def _show_line(value: object) -> None:
+    show(json.dumps(value, separators=(",", ":")))

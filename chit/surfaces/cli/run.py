@@ -1,0 +1,229 @@
+"""`chit run`, `chit converge` and `chit resume`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chit.api import Project, own_scope
+from chit.compiler import Compiled
+from chit.errors import UsageError
+from chit.interpreter.launch import Launch
+from chit.ir.overrides import Overrides
+from chit.ir.program import Command
+from chit.runs.events import Raised
+from chit.surfaces.cli.attending import attend
+from chit.surfaces.cli.common import Json, NoGlobal, RunId, show_diagnostics
+
+_LARGEST_INPUT_BYTES = 16 * 1024 * 1024
+_CHECK_SECONDS = 30 * 60
+
+Scope = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Runs with one scope share sessions.")
+]
+AutoApply = Annotated[
+    bool, typer.Option("--auto-apply", help="Apply the patch if the run succeeds.")
+]
+InPlace = Annotated[bool, typer.Option("--in-place", help="Edit your checkout, with no sandbox.")]
+Background = Annotated[bool, typer.Option("--background", help="Return once the run has its base.")]
+Wait = Annotated[bool, typer.Option("--wait", help="At a usage limit, sleep until it resets.")]
+Replies = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Rehearse: answer the calls from this file.")
+]
+Approved = Annotated[
+    str | None,
+    typer.Option(metavar="DIGEST", help="Refuse any program but the one with this digest."),
+]
+MaxIterations = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most iterations that the loop may run.")
+]
+Unenforced = Annotated[
+    bool,
+    typer.Option(
+        "--allow-unenforced-permissions", help="Run agents whose permission chit cannot enforce."
+    ),
+]
+ForcedId = Annotated[str | None, typer.Option(envvar="CHIT_RUN_ID", hidden=True)]
+
+
+def run(
+    target: Annotated[str, typer.Argument(help="A routine id, a recipe id or a file.")],
+    value: Annotated[str | None, typer.Argument(help="The value of its only input.")] = None,
+    input: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An input. Repeat a file[] input for each path."),
+    ] = None,
+    input_file: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="An input, read from a file.")
+    ] = None,
+    input_stdin: Annotated[
+        str | None, typer.Option(metavar="NAME", help="An input, read from stdin.")
+    ] = None,
+    scope: Scope = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Take {{ diff }} against this commit.")
+    ] = None,
+    max_iterations: MaxIterations = None,
+    auto_apply: AutoApply = False,
+    in_place: InPlace = False,
+    background: Background = False,
+    wait: Wait = False,
+    replies: Replies = None,
+    approved: Approved = None,
+    allow_unenforced: Unenforced = False,
+    no_global: NoGlobal = False,
+    run_id: ForcedId = None,
+    as_json: Json = False,
+) -> None:
+    """Run a routine, a recipe or a file.
+
+    One that writes or checks runs in a sandbox and leaves a patch: your checkout changes only with
+    `chit apply`. Exits 0 on success, 1 otherwise, 3 if paused and 130 if cancelled.
+    """
+    project = _project(no_global)
+    compiled = _shown(project.compiler.compile(target))
+    launch = Launch(
+        inputs=_inputs(input or [], input_file or [], input_stdin),
+        scope=scope,
+        in_place=in_place,
+        auto_apply=auto_apply,
+        diff_base=base,
+        replies=project.read_replies(replies) if replies else None,
+        allow_unenforced_permissions=allow_unenforced,
+        id=run_id,
+    )
+    overrides = Overrides(max_iterations)
+    pending = project.start(compiled, launch, task=value, overrides=overrides, approved=approved)
+    attend(pending, background, wait, as_json)
+
+
+def converge(
+    value: Annotated[str | None, typer.Argument(metavar="[TASK]", help="What to do.")] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The same, as an option.")
+    ] = None,
+    manifest: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TARGET", help="A manifest file or a recipe, in place of the default."
+        ),
+    ] = None,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="A command that must pass too. May be repeated."),
+    ] = None,
+    scope: Scope = None,
+    cwd: Annotated[
+        Path, typer.Option(exists=True, file_okay=False, metavar="FOLDER", help="Where to work.")
+    ] = Path(),
+    max_iterations: MaxIterations = None,
+    auto_apply: AutoApply = False,
+    in_place: InPlace = False,
+    background: Background = False,
+    wait: Wait = False,
+    replies: Replies = None,
+    approved: Approved = None,
+    allow_unenforced: Unenforced = False,
+    no_global: NoGlobal = False,
+    run_id: ForcedId = None,
+    as_json: Json = False,
+) -> None:
+    """Have claude implement a task and codex review it, until the review says proceed.
+
+    Needs no config. Exits 1 unless the run converged.
+    """
+    if (task is None) == (value is None):
+        raise UsageError("give the task once", 'for example: chit converge "add a --version flag"')
+    if not all(map(str.strip, check or ())):
+        raise UsageError("an empty --check would always pass", "give a command, or leave it out")
+    project = _project(no_global, cwd)
+    compiled = _shown(project.compiler.compile_loop(manifest))
+    launch = Launch(
+        scope=scope or own_scope(),
+        in_place=in_place,
+        auto_apply=auto_apply,
+        replies=project.read_replies(replies.absolute()) if replies else None,
+        allow_unenforced_permissions=allow_unenforced,
+        id=run_id,
+    )
+    checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
+    overrides = Overrides(max_iterations, checks=checks)
+    pending = project.start(
+        compiled, launch, task=task or value or "", overrides=overrides, approved=approved
+    )
+    attend(pending, background, wait, as_json)
+
+
+def resume(
+    run: RunId = "last",
+    answer: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The answer to the question it stopped at.")
+    ] = None,
+    max_iterations: MaxIterations = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="A new token budget.")
+    ] = None,
+    max_cost_usd: Annotated[
+        float | None, typer.Option(min=0, max=1e9, metavar="N", help="A new cost budget.")
+    ] = None,
+    background: Background = False,
+    wait: Wait = False,
+    as_json: Json = False,
+) -> None:
+    """Go on with a run that stopped, however it stopped. No finished call is made again.
+
+    It runs the program that it started with, whatever has changed in the config since.
+    """
+    raised = Raised(max_iterations, max_tokens, max_cost_usd)
+    attend(_project(False).reopen(run, raised, answer), background, wait, as_json)
+
+
+def _project(no_global: bool, cwd: Path = Path()) -> Project:
+    os.environ.pop("CHIT_RUN_ID", None)  # A chit started by a step must not take this run's id.
+    return Project(cwd, use_global=not no_global)
+
+
+def _shown(compiled: Compiled) -> Compiled:
+    """Print the warnings that `chit check` would. Errors are raised, and printed with them."""
+    compiled.runnable()
+    if compiled.diagnostics:
+        show_diagnostics(compiled.diagnostics)
+    return compiled
+
+
+def _inputs(pairs: list[str], files: list[str], from_stdin: str | None) -> dict[str, list[str]]:
+    inputs: dict[str, list[str]] = {}
+    for name, value in (_pair(text, "--input", "VALUE") for text in pairs):
+        inputs.setdefault(name, []).append(value)
+    read = [_pair(text, "--input-file", "FILE") for text in files]
+    for name, path in [*read, *([(from_stdin, None)] if from_stdin else [])]:
+        if name in inputs:
+            raise UsageError(f"the input `{name}` is given twice", "give it one way only")
+        inputs[name] = [_read(path)]
+    return inputs
+
+
+def _pair(text: str, option: str, kind: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name:
+        raise UsageError(f"`{option} {text}` names no input", f"write `{option} NAME={kind}`")
+    return name, value
+
+
+def _read(path: str | None) -> str:
+    """A file's text, or stdin's without the newline that a shell adds."""
+    source = path or "stdin"
+    try:
+        with Path(path).open("rb") if path is not None else sys.stdin.buffer as file:
+            data = file.read(_LARGEST_INPUT_BYTES + 1)
+        if len(data) > _LARGEST_INPUT_BYTES:
+            raise UsageError(f"{source} is over the limit of 16 MB", "pass its path, not its text")
+        text = data.decode("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {source}: {error.strerror}", "correct the path") from None
+    except UnicodeDecodeError as error:
+        message = f"{source} is not UTF-8 text (byte {error.start + 1:,})"
+        raise UsageError(message, "save it as UTF-8") from None
+    return text if path else text.removesuffix("\n")

@@ -1,0 +1,85 @@
+"""A manifest's review loop, through `chit converge`."""
+
+import json
+from importlib.resources import files
+
+import pytest
+
+from chit.interpreter.verdict import read_verdict
+from tests.support.routines import verdict
+
+IMPLEMENT = {"cli": "claude", "write": {"a.txt": "a\n"}}
+
+
+@pytest.mark.parametrize(
+    ("review", "checks", "status", "iterations"),
+    [
+        (verdict("proceed", "passed"), [], "converged", 1),
+        (verdict("proceed"), [], "needs-decision", 1),
+        (verdict("proceed", "passed", "failed"), [], "needs-decision", 1),
+        (verdict("revise"), ["true"], "did-not-converge", 2),
+        (verdict("block"), ["true"], "blocked", 1),
+        ("proceed, by all means", [], "blocked", 1),
+        (verdict("proceed", "failed"), ["true"], "converged", 1),
+        (verdict("proceed", "passed"), ["true", "false"], "did-not-converge", 2),
+    ],
+)
+def test_the_verdict_and_the_checks_decide(project, review, checks, status, iterations):
+    project.script(IMPLEMENT, {"text": review})
+    flags = [flag for line in checks for flag in ("--check", line)]
+    code = 0 if status == "converged" else 1
+    result = project.chit("converge", "x", "--max-iterations", 2, *flags, "--json", code=code).json
+    assert (result["status"], result["iterations"]) == (status, iterations)
+    assert not (project.root / "a.txt").exists()
+
+
+def test_the_implementer_remembers_and_is_told_the_failed_check_and_the_review(project):
+    project.script({"cli": "claude", "times": 1}, IMPLEMENT, {"text": verdict("proceed")})
+    project.chit(
+        "converge", "--task", "x", "--scope", "s", "--check", "echo missing; test -e a.txt"
+    )
+    second = project.calls()[2]
+    assert "--resume" in second["argv"]
+    assert "(exit 1): sh -c echo missing; test -e a.txt\nmissing\n\nFindings." in second["prompt"]
+
+
+def test_required_checks_wait_for_proceed(project, tmp_path):
+    project.script(IMPLEMENT, {"text": verdict("revise")})
+    project.chit("converge", "x", "--max-iterations", 1, "--check", f"touch {tmp_path}/ran", code=1)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_recipe_runs_its_manifest_and_a_check_that_cannot_finish_needs_a_decision(project):
+    loop = json.loads(files("chit.frontend").joinpath("converge.json").read_text())
+    loop["policy"]["requiredChecks"] = [{"command": "sleep", "args": ["60"], "timeoutMs": 100}]
+    recipe = {"mode": "converge", "manifestPath": "loop.json", "maxIterations": 2}
+    project.write({"loop.json": loop, "chit.config.json": {"recipes": {"vetted": recipe}}})
+    project.script(IMPLEMENT, {"text": verdict("proceed")})
+    result = project.chit("run", "vetted", "x", "--scope", "s", "--json", code=1).json
+    assert result["status"] == "needs-decision"
+    assert project.chit("trace", "--json").json["recipe"]["maxIterations"] == 2
+
+
+def test_resuming_a_blocked_loop_goes_on_to_the_next_iteration(project):
+    project.script(
+        IMPLEMENT, {"times": 1, "text": verdict("block")}, {"text": verdict("proceed", "passed")}
+    )
+    project.chit("converge", "x", code=1)
+    assert project.chit("resume", "--json").json["iterations"] == 2
+
+
+@pytest.mark.parametrize(
+    ("review", "expected"),
+    [
+        ('```JSON\n{"verdict": "Proceed"}\n```\nThanks.', "proceed"),
+        ('```json\r\n{"verdict": "revise", "why": "a ```json fence```"}\r\n```', "revise"),
+        (verdict("proceed") + '\n```json\n{"verdict": "proceed"', "block"),
+        (verdict("proceed") + "\n```json\n[]\n```", "block"),
+        ('{"verdict": "proceed"}', "block"),
+        ('```json\n{"verdict": "proceed"} {"verdict": "block"}\n```', "block"),
+        ('```json\n{"verdict": "block", "verdict": "proceed"}\n```', "block"),
+        ('```json\n{"verdict": ["proceed"]}\n```', "block"),
+    ],
+)
+def test_only_the_last_json_block_is_the_verdict(review, expected):
+    assert read_verdict(review).verdict == expected

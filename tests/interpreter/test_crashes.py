@@ -1,0 +1,117 @@
+"""A looping, nested, parallel run, killed or starved of disk at each position in its journal."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.project import eventually, strays
+from tests.support.routines import PASS, check, loop, read, review, write
+
+# The real command, with a fault planted right after its Nth event.
+DRIVER = """
+import errno, os, signal, sys
+from chit.runs.journal import JournalWriter
+from chit.surfaces.cli.app import main
+
+fault, left, append = sys.argv.pop(1), int(sys.argv.pop(1)), JournalWriter.append
+
+def append_or_fail(self, event):
+    global left
+    left -= 1
+    if left == -1 and fault == "disk":
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    append(self, event)
+    if left == 0 and fault == "kill":
+        os.write(self._descriptor, b'{"at": 1, "kind": "torn')
+        os.kill(os.getpid(), signal.SIGKILL)
+
+JournalWriter.append = append_or_fail
+main()
+"""
+POSITIONS = 90
+QUICK = (5, 21, 40, 58)
+CALLS = 11
+EXPECTED = {"log": "1\n2\n", "inner": "1.1\n1.2\n2.1\n"}
+
+
+def set_up(project):
+    """Writers append, so any step that runs twice on one tree shows in the patch."""
+    sub = {"id": "sub", "routine": "child", "inputs": {"n": "{{ iteration }}"}}
+    project.config(
+        r=loop(
+            write("build", "{{ iteration }}"),
+            sub,
+            read("look", "{{ iteration }}"),
+            review("{{ iteration }} {{ diff }}"),
+            check("echo tidy > formatted; setsid sleep 60 & grep -q 2 log"),
+        ),
+        child=loop(
+            write("inner", "{{ inputs.n }}.{{ iteration }}"), check("grep -q 1.2 inner"), input="n"
+        ),
+    )
+    project.script(
+        *({"match": f"BUILD {n}", "shell": f"echo {n} >> log"} for n in "12"),
+        *({"match": f"INNER {n}", "shell": f"echo {n} >> inner"} for n in ("1.1", "1.2", "2.1")),
+        {"match": "LOOK"},
+        PASS | {"match": "You answered this once already"},
+        {"match": "REVIEW", "text": "not JSON"},
+    )
+
+
+def disturbed(project, fault, position):
+    command = [sys.executable, "-c", DRIVER, fault, str(position), "run", "r"]
+    return subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=120)
+
+
+def replies(project):
+    """The addresses of the replies in the journal, which is to say of the calls that finished."""
+    (journal,) = project.root.glob(".chit/runs/*/journal.jsonl")
+    events = map(json.loads, journal.read_text().split("\n")[:-1])
+    return [event["address"] for event in events if event["kind"] == "attempt" and event["reply"]]
+
+
+def finish(project):
+    """Resume, and hold the ending to that of an undisturbed run."""
+    eventually(lambda: not strays())
+    calls, finished = len(project.calls()), len(replies(project))
+    if project.chit("status", "--json").json["status"] != "converged":
+        project.chit("resume")
+    assert len(project.calls()) - calls == len(replies(project)) - finished
+    assert len(replies(project)) == CALLS
+    assert not strays()
+    result = project.chit("result").json
+    assert [change["path"] for change in result["changes"]] == ["formatted", "inner", "log"]
+    project.chit("apply", "last")
+    assert {name: project.read(name) for name in EXPECTED} == EXPECTED
+
+
+def positions(step):
+    slow = [
+        pytest.param(n, marks=pytest.mark.slow) for n in range(1, POSITIONS, step) if n not in QUICK
+    ]
+    return [*QUICK, *slow]
+
+
+def test_the_positions_cover_an_undisturbed_run(project):
+    set_up(project)
+    assert disturbed(project, "kill", POSITIONS - 1).returncode == 0
+    finish(project)
+
+
+@pytest.mark.parametrize("position", positions(1))
+def test_a_run_killed_at_any_position_resumes_to_the_same_patch(project, position):
+    set_up(project)
+    assert disturbed(project, "kill", position).returncode in (-signal.SIGKILL, 0)
+    finish(project)
+
+
+@pytest.mark.parametrize("position", positions(3))
+def test_a_full_disk_at_any_position_loses_no_call(project, position):
+    set_up(project)
+    done = disturbed(project, "disk", position)
+    assert done.returncode == 0 or "the disk is full" in done.stdout
+    finish(project)
+    assert len(project.calls()) == CALLS

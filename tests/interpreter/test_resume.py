@@ -1,0 +1,188 @@
+"""Nothing paid for is lost: however a run stops, it goes on without repeating a finished call."""
+
+import os
+import pty
+import signal
+import time
+
+import pytest
+
+from tests.support.project import eventually, strays
+from tests.support.routines import PASS, called, check, loop, patch, read, review, routine, write
+
+BUILD = {"match": "BUILD", "write": {"a.txt": "a\n"}}
+
+
+def hanging_in_second_writer(project):
+    project.config(r=routine(write(), write("more"), check("test -e a.txt -a ! -e half")))
+    hang = 'echo x > half; setsid sleep 60 & touch "$FAKE_AGENT/hung"; sleep 60'
+    project.script(BUILD, {"match": "MORE", "times": 1, "shell": hang}, {"write": {"b.txt": "b\n"}})
+    return lambda: os.access(f"{os.environ['FAKE_AGENT']}/hung", os.F_OK)
+
+
+@pytest.mark.parametrize(
+    ("number", "status", "code"),
+    [
+        (signal.SIGINT, "cancelled", 130),
+        (signal.SIGTERM, "cancelled", 130),
+        (signal.SIGHUP, "cancelled", 130),
+        (signal.SIGKILL, "interrupted", -9),
+    ],
+)
+def test_a_signal_in_a_writer_keeps_its_partial_work_and_resumes_without_it(
+    project, number, status, code
+):
+    hung = hanging_in_second_writer(project)
+    with project.spawn("run", "r") as run:
+        eventually(hung)
+        run.send_signal(number)
+    assert run.returncode == code
+    eventually(lambda: not strays())
+    assert project.chit("runs", "--json").json[0]["status"] == status
+    project.chit("cleanup")
+    project.chit("apply", "last", "--branch", "saved")
+    assert project.git("show", "saved:half") == "x"
+    result = project.chit("resume", "--json").json
+    assert [change["path"] for change in result["changes"]] == ["a.txt", "b.txt"]
+    assert called(project) == ["build", "more", "more"]
+    assert result["usage"]["costUsd"] is None
+    assert result["usage"]["knownCostUsd"] == 0.02
+
+
+def test_ctrl_c_in_a_check_is_a_cancellation_and_not_a_failed_check(project, tmp_path):
+    project.config(r=routine(check(f"touch {tmp_path}/began; sleep 60")))
+    with project.spawn("run", "r", start_new_session=True) as run:
+        eventually((tmp_path / "began").exists)
+        os.killpg(run.pid, signal.SIGINT)
+    assert run.returncode == 130
+
+
+def test_a_closed_terminal_stops_the_run_cleanly(project):
+    hung = hanging_in_second_writer(project)
+    ours, theirs = pty.openpty()
+    terminal = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with project.spawn("run", "r", env={"TERM": "xterm"}, **terminal) as run:
+        os.close(theirs)
+        eventually(hung)
+        os.close(ours)
+        run.send_signal(signal.SIGHUP)
+    assert project.chit("status", "--json").json["status"] == "cancelled"
+    project.chit("resume")
+
+
+def test_closed_pipes_do_not_stop_a_run(project):
+    project.config(r=routine(write()))
+    project.script(BUILD)
+    with project.spawn("run", "r") as run:
+        run.stdout.close()
+        run.stderr.close()
+    assert run.returncode == 0
+    project.chit("apply", "last")
+
+
+def test_a_failed_step_lets_its_sibling_finish_and_resumes_with_the_same_program(project):
+    out = {"id": "out", "format": "{{ steps.long.output }}{{ steps.bad.output }}"}
+    project.config(r=routine(read("long"), read("bad"), out))
+    project.script(
+        {"match": "LONG", "delay": 0.5, "text": "x" * 50_000}, {"times": 1, "status": 401}, {}
+    )
+    project.chit("run", "r", code=1)
+    project.write({"chit.config.json": "no longer JSON"})
+    assert project.chit("resume").stdout == "x" * 50_000 + "ok\n"
+    assert sorted(called(project)) == ["bad", "bad", "long"]
+    assert "nothing to resume" in project.chit("resume", code=1).stderr
+
+
+def test_a_passing_failure_is_retried_from_the_last_finished_tree(project):
+    project.config(r=routine(write()))
+    project.script({"times": 1, "status": 529, "write": {"half": "x"}}, BUILD)
+    assert "half" not in patch(project, project.chit("run", "r", "--json").json)
+
+
+def test_a_usage_limit_pauses_and_wait_sleeps_until_the_reset(project):
+    project.config(r=routine(write()))
+    limit = {"times": 1, "status": 429, "message": "Claude AI usage limit reached|{}"}
+    project.script(limit | {"message": limit["message"].format(int(time.time()) + 3600)})
+    result = project.chit("run", "r", "--json", code=3).json
+    assert (result["status"], result["pause"]["reason"]) == ("paused", "usage-limit")
+    reset = int(time.time()) + 4
+    project.script(limit | {"message": limit["message"].format(reset)}, BUILD)
+    project.chit("resume", "--wait")
+    assert project.calls()[1]["start"] >= reset
+
+
+@pytest.mark.parametrize(
+    ("limit", "flag", "more"),
+    [({"maxTokens": 200}, "--max-tokens", 999), ({"maxCostUsd": 0.015}, "--max-cost-usd", 1)],
+)
+def test_a_budget_survives_resume_until_it_is_raised(project, limit, flag, more):
+    project.config(r=routine(write("a"), write("b"), write("c"), limits=limit))
+    assert flag in project.chit("run", "r", code=3).stdout
+    project.chit("resume", code=3)
+    assert called(project) == ["a", "b"]
+    project.chit("resume", flag, more)
+    assert called(project) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("target", ["r", "outer"])
+def test_exhausted_iterations_go_on_with_a_higher_limit(project, target):
+    project.config(
+        r=loop(write("build", "{{ iteration }}"), check("test -e a.txt"), iterations=1),
+        outer=routine({"id": "sub", "routine": "r"}),
+    )
+    project.script({"match": "BUILD 1"}, BUILD)
+    assert "--max-iterations 3" in project.chit("run", target, code=1).stdout
+    assert "--max-iterations" in project.chit("resume", code=1).stderr
+    project.chit("resume", "--max-iterations", 3)
+    assert called(project) == ["build", "build"]
+
+
+def asking(project, **more):
+    ask = {"id": "ok", "ask": "Go with {{ steps.plan.output }}?", **more}
+    project.config(r=routine(read("plan"), ask, write("build", "{{ steps.ok.output }}")))
+    project.script({"match": "PLAN", "text": "this"}, BUILD)
+
+
+def test_a_question_without_a_terminal_pauses_until_it_is_answered(project):
+    asking(project)
+    assert "Go with this?" in project.chit("run", "r", code=3).stdout
+    project.chit("resume", code=3)
+    project.chit("resume", "--answer", "no, the other")
+    assert called(project) == ["plan", "build"]
+    assert "BUILD no, the other" in project.calls()[1]["prompt"]
+
+
+def test_a_gate_blocks_on_anything_but_yes(project):
+    asking(project, gate=True)
+    project.chit("run", "r", code=3)
+    assert project.chit("resume", "--answer", "yes?", "--json", code=1).json["status"] == "blocked"
+    assert called(project) == ["plan"]
+    project.chit("resume", "--answer", " Yes ")
+
+
+def test_a_question_at_a_terminal_is_answered_there(project):
+    asking(project, gate=True)
+    ours, theirs = pty.openpty()
+    os.write(ours, b"yes\n")
+    with project.spawn("run", "r", stdin=theirs) as run:
+        assert "Go with this?" in run.communicate(timeout=60)[1]
+    assert run.returncode == 0
+    assert called(project) == ["plan", "build"]
+
+
+def test_a_run_in_place_resumes_and_judges_what_the_user_has_changed_since(project):
+    project.config(r=loop(write(), review(), check("test ! -e broken"), iterations=1))
+    project.script(BUILD, {"match": "REVIEW", "times": 1, "status": 401}, PASS)
+    project.chit("run", "r", "--in-place", code=1)
+    project.write({"broken": ""})
+    assert project.chit("resume", "--json", code=1).json["status"] == "did-not-converge"
+    assert called(project) == ["build", "review", "review"]
+
+
+def test_a_torn_last_line_is_tolerated(project):
+    asking(project)
+    id = project.chit("run", "r", "--json", code=3).json["runId"]
+    with (project.root / ".chit/runs" / id / "journal.jsonl").open("a") as journal:
+        journal.write('{"at":1,"kind":"ans')
+    project.chit("resume", "--answer", "yes")
+    assert project.chit("status", "--json").json["status"] == "converged"
