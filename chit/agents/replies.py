@@ -45,7 +45,7 @@ class _Candidate:
     """Why it is not JSON."""
 
     def has_key(self, key: str) -> bool:
-        if self.fault:
+        if self.fault and len(key) < len(self.text):
             return re.search(rf"\b{re.escape(key)}['\"]?\s*+:", self.text) is not None
         return isinstance(self.value, dict) and key in self.value
 

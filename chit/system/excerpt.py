@@ -24,8 +24,7 @@ class Excerpt:
         half = max(0, self._limit - len(_note(self.total))) // 2
         start, end = self._start[:half], self._end[len(self._end) - half :]
         note = _note(self.total - 2 * half)
-        # The cuts may fall inside characters.
-        return start.decode(errors="ignore") + note + end.decode(errors="ignore")
+        return start.decode(errors="replace") + note + end.decode(errors="replace")
 
 
 def _note(cut: int) -> str:

@@ -1,0 +1,126 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chit.agents.replies import BadReply, read_json
+from chit.errors import ChitError
+
+ISSUES = {"type": "array", "items": {"type": "string"}}
+REVIEW = {
+    "type": "object",
+    "required": ["passed"],
+    "properties": {"passed": {"type": "boolean"}, "issues": ISSUES},
+}
+YES, NO = '{"passed": true}', '{"passed": false}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NO,
+        f"\ufeff\n{NO}\r\n",
+        f"Here it is:\r\n```json\r\n{NO}\r\n```\r\nThanks!",
+        f"```\n{NO}\n```",
+        f'I\'d say "no": {NO}.',
+        f"[Verdict: {NO}]",
+        f"In [0, 1) the {{ never closes, see [1] and x[0].\n{NO}",
+        f'```js\nif (a) {{ return {{ a: "b" }}\n```\n{NO}',
+        f'```json\n{{"cut": [\n```\n{NO}',
+        f"{NO} That is: {NO.replace(' ', '')}",
+        f"The schema is {json.dumps(REVIEW)}, so {NO}",
+        f'{{"passed": "no"}} I mean {NO}',
+        f'{NO} I changed {{"name": "x"}} in package.json',
+    ],
+)
+def test_the_answer_is_found(text):
+    assert read_json(text, REVIEW) == {"passed": False}
+
+
+def test_fences_and_answers_inside_a_string_are_text():
+    value = {"passed": False, "issues": [f"try\n```json\n{YES}\n```\n}} ] \\"]}
+    assert read_json(f"So:\n```json\n{json.dumps(value, indent=2)}\n```", REVIEW) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (" ", "the reply is empty"),
+        ("Looks good to me.", "holds no JSON"),
+        (f"{YES} or rather {NO}", "two different answers"),
+        (f'{YES} was the example. Mine: {{"passed": false, "issues": ["cut', "then a faulty one"),
+        (f'{YES} was the example. Mine: {{"passed": false, "issues": 3}}', "then a faulty one"),
+        (f'{{"parts": [{YES}, {{"passed": fal', "not valid JSON"),
+        (f'{{"parts": [{YES},],}}', "not valid JSON"),
+        (f"{{result: {YES}}}", "not valid JSON"),
+        (f"{{'result': {YES}}}", "not valid JSON"),
+        (f"[{YES}, ", "not valid JSON"),
+        (f'{{"passed": false, "note": "try\n```json\n{YES}\n```\n"}}', "not valid JSON"),
+        (f'{{"result": {YES}}}', "$: 'passed' is a required property"),
+        (f"[{YES}]", "is not of type 'object'"),
+        ('{"passed": true, "issues": [1]}', "$.issues[0]: 1 is not of type 'string'"),
+        ('{"passed": false, "passed": true}', 'the key "passed" appears twice'),
+        ('{"passed": true, "score": NaN}', "NaN is not a number"),
+        ('{"passed": true, "score": 1e999}', "1e999 is not a number"),
+        ('{"passed": true, "note": "\\ud800"}', "half of a surrogate pair"),
+    ],
+)
+def test_no_answer_is_guessed(text, problem):
+    with pytest.raises(BadReply) as bad:
+        read_json(text, REVIEW)
+    assert problem in bad.value.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "schema", "value"),
+    [
+        ("null", True, None),
+        ("It is\n```json\n42\n```", {"type": "integer"}, 42),
+        ('```\n"a {b"\n```', {"type": "string"}, "a {b"),
+        ('- [ ] make it a string[]\n["one"]', ISSUES, ["one"]),
+    ],
+)
+def test_any_json_value_may_be_the_answer(text, schema, value):
+    assert read_json(text, schema) == value
+
+
+def test_one_and_true_are_different_answers():
+    with pytest.raises(BadReply, match="two different"):
+        read_json('{"a": 1} {"a": true}', True)
+
+
+def test_the_problems_are_few_and_short():
+    with pytest.raises(BadReply) as bad:
+        read_json(json.dumps([["x" * 5000]] * 100), ISSUES)
+    assert len(bad.value.problems) == 10
+    assert all(len(text) <= 300 and text.endswith("'string'") for text in bad.value.problems)
+
+
+@pytest.mark.parametrize(
+    "piece", ["{", "[", '{"a":', '{"', "{ ", "{}", "[1,] ", "```\n", "\n", " "]
+)
+def test_a_megabyte_of_near_misses_is_refused(piece):
+    """Work that grew with the square of the length would never end here."""
+    with pytest.raises(BadReply):
+        read_json("x " + piece * (1_000_000 // len(piece)), REVIEW)
+
+
+def test_a_remote_schema_is_not_fetched(tmp_path):
+    (tmp_path / "other.json").write_text("true")
+    with pytest.raises(ChitError, match="which is not in it"):
+        read_json("1", {"$ref": (tmp_path / "other.json").as_uri()})
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text('a"\\{}[]`\n é'),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('a"{'), inner),
+    max_leaves=8,
+)
+
+
+@given(values, st.text("ab \n\"'`.:"), st.sampled_from([None, 2]))
+def test_any_object_comes_back_from_any_prose(value, prose, indent):
+    answer = {"value": value}
+    text = f"So {prose}\n```json\n{json.dumps(answer, indent=indent)}\n```\n{prose}"
+    assert read_json(text, {"type": "object"}) == answer
