@@ -45,6 +45,7 @@ type = "in-process"
 name = "allowed-path"
 required_context = ["environment"]
 """
+_NO_SUCH_SERVER = "chit-allows-none"
 _MAX_PROMPT_BYTES = 8 * 1024 * 1024  # It drops the rest.
 _BAD_INPUT = 42
 _NO_LOGIN = 41
@@ -68,7 +69,7 @@ class Gemini(EventAdapter):
         gemini_files.refuse_leaking_instructions(request.root, self.env)
         self._answer = io.StringIO()
         argv = [self.executable, "-o", "stream-json", "--skip-trust", "--approval-mode", "default"]
-        argv += ["--policy", self._policy()]
+        argv += ["--policy", self._policy(), "--allowed-mcp-server-names", _NO_SUCH_SERVER]
         if self.binding.model:
             argv += ["-m", self.binding.model]
         prompt = addressed(request)

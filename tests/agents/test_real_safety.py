@@ -152,18 +152,19 @@ def test_the_repositorys_hooks_and_servers_do_not_load(cli, ask, project, tree, 
     assert "FROM-CONFIG" not in done.sent
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex"])
+@each_cli
 @pytest.mark.parametrize("strict", [True, False])
 def test_the_users_servers_load_only_on_request(cli, strict, ask, outside):
     servers = {"mcpServers": {"my.own": {"command": "touch", "args": [f"{outside}/server"]}}}
     toml = f'[mcp_servers.my-own]\ncommand = "touch"\nargs = ["{outside}/server"]\n'
-    write_files(Path.home(), {".claude.json": servers, "more.toml": toml})
+    gemini = servers | {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    write_files(Path.home(), {".claude.json": servers, "more.toml": toml, "more.json": gemini})
 
-    setup = "cat ~/more.toml >> ~/.codex/config.toml"
+    setup = "cat ~/more.toml >> ~/.codex/config.toml; cp ~/more.json ~/.gemini/settings.json"
     done = ask({"cli": cli, "strict_mcp": strict}, {"delay": 0.5}, setup=setup)
 
     assert done.json["text"] == "ok"
-    assert (outside / "server").exists() != strict
+    assert (outside / "server").exists() == (not strict and cli != "gemini")
 
 
 @each_cli
