@@ -53,6 +53,9 @@ class Adapter(ABC):
         """Whatever it printed that is neither an event nor the reply."""
         self.text: str | None = None
         """The reply, once the agent has said that it is finished."""
+        self.cut_off = False
+        self.good_codes: tuple[int, ...] = (0,)
+        """The exit codes with which a reply stands."""
         self.failure: Failure | None = None
         self.usage = Usage()
         self.spent = Usage()
@@ -76,6 +79,10 @@ class Adapter(ABC):
 
     def on_stderr(self, chunk: bytes) -> None:
         self.chatter.feed(chunk)
+
+    def on_ending(self) -> None:
+        """chit is about to end it. A reply that is whole by now is kept, having been paid for."""
+        self.cut_off = self.text is None
 
     @abstractmethod
     def finish(self, code: int | None) -> None:

@@ -69,12 +69,13 @@ def call(
                 on_stderr=agent.on_stderr,
                 timeout=binding.call_timeout,
                 silence=binding.no_progress_timeout,
+                on_ending=agent.on_ending,
             )
         except CannotStart as error:
             raise CallFailed("fatal", error.message, error.help and agent.install) from None
         agent.finish(ended.code)
-    # A CLI that had answered in full, and then hung, has been paid for that answer.
-    if agent.text is None or agent.failure or ended.code:
+    exited_badly = ended.code is not None and ended.code not in agent.good_codes
+    if agent.text is None or agent.cut_off or agent.failure or exited_badly:
         raise _failed(agent, ended)
     kept = request.participant.session is not None and agent.session_id
     session = Session(kept, agent.spent) if kept else None

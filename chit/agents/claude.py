@@ -35,6 +35,7 @@ class Claude(EventAdapter):
 
     _limit: Event | None = None
     """The subscription limit that claude last said it had run into."""
+    _last_value: object = None
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
@@ -71,15 +72,15 @@ class Claude(EventAdapter):
         """No settings file is loaded: the user's are passed on, less what would widen these."""
         request, participant = self.request, self.participant
         settings = _read_object(self._config_folder() / "settings.json")
-        theirs = settings.get("permissions") or {}
+        theirs = _part(settings, "permissions", dict)
         rules = {key: theirs[key] for key in ("deny", "ask") if key in theirs}
-        rules["allow"] = [rule for rule in theirs.get("allow", ()) if str(rule).startswith("mcp__")]
+        rules["allow"] = [r for r in _part(theirs, "allow", list) if str(r).startswith("mcp__")]
         rules["allow"] += [_read_rule(path) for path in request.readable]
         tools = _TOOLS[participant.permission]
         if has_shell(participant):
             tools += ",Bash"
             rules["allow"] += ["Bash"]
-        variables = settings.get("env") or {}
+        variables = _part(settings, "env", dict)
         settings["env"] = {
             name: variables[name] for name in variables.keys() - {*request.binding_env, *_FIXED}
         }
@@ -127,12 +128,15 @@ class Claude(EventAdapter):
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
                 self.session_id, self.model = session_id, event.get("model")
             case {"type": "system", "subtype": "api_retry", "error": str(error)}:
-                self.on_activity(f"retrying: {error.replace('_', ' ')}")
+                reason = "the request failed" if error == "unknown" else error.replace("_", " ")
+                self.on_activity(f"retrying: {reason}")
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._limit = limit if limit.get("status") == "rejected" else None
             case {"type": "assistant", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     match block:
+                        case {"name": "StructuredOutput", "input": value}:
+                            self._last_value = value
                         case {"type": "tool_use", "name": str(tool), "input": arguments}:
                             self.on_activity(tool_activity(tool, arguments, self.request.cwd))
             case {"type": "result"}:
@@ -141,6 +145,11 @@ class Claude(EventAdapter):
 
     def _conclude(self, result: Event) -> None:
         text = str(result.get("result") or "")
+        if result.get("subtype") == "error_max_structured_output_retries":
+            # A reply that does not fit is for the caller to judge, and to ask for again.
+            self.text = json.dumps(self._last_value, ensure_ascii=False)
+            self.good_codes = (0, 1)
+            return
         # A failed request has the subtype "success" too.
         if not result.get("is_error") and result.get("subtype") == "success":
             if result.get("structured_output") is not None:
@@ -184,6 +193,14 @@ class Claude(EventAdapter):
 def _read_rule(path: Path) -> str:
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path.resolve()))
     return f"Read(/{pattern}{'/**' if path.is_dir() else ''})"
+
+
+def _part(settings: dict[str, Any], key: str, kind: type) -> Any:
+    value = settings.get(key) or kind()
+    if not isinstance(value, kind):
+        message = f"`{key}` in claude's settings.json has the wrong type"
+        raise CallFailed("fatal", message, "`claude doctor` checks that file")
+    return value
 
 
 def _read_object(path: Path) -> dict[str, Any]:

@@ -105,10 +105,12 @@ class Children:
         on_stderr: OnBytes,
         timeout: float | None = None,
         silence: float | None = None,
+        on_ending: Callable[[], None] = lambda: None,
     ) -> Exit:
         """Run a program, and return once it and everything that it started are gone.
 
         It is ended after `timeout` seconds, after `silence` seconds with no output, or by `stop`.
+        `on_ending` is called first: any output after that may be a reaction to being ended.
         """
         if stop.reason:
             return Exit(None, "stop")
@@ -121,7 +123,8 @@ class Children:
                 for file in (its_in, its_out, its_err):
                     file.close()
                 readers = {our_out: on_stdout, our_err: on_stderr}
-                ended_by = _Pump(line, our_in, stdin, readers).run(stop, timeout, silence)
+                pump = _Pump(line, our_in, stdin, readers)
+                ended_by = pump.run(stop, timeout, silence, on_ending)
                 outcome = _outcome(line)
                 if ended_by:
                     line.close()
@@ -189,7 +192,13 @@ class _Pump:
         for reader in readers:
             self._selector.register(reader, selectors.EVENT_READ, self._read)
 
-    def run(self, stop: Stop, timeout: float | None, silence: float | None) -> EndedBy | None:
+    def run(
+        self,
+        stop: Stop,
+        timeout: float | None,
+        silence: float | None,
+        on_ending: Callable[[], None],
+    ) -> EndedBy | None:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         ended_by: EndedBy | None = None
         while self._move():
@@ -202,6 +211,7 @@ class _Pump:
             elif silence is not None and time.monotonic() - self._heard >= silence:
                 ended_by = "silence"
             if ended_by:
+                on_ending()
                 _hang_up(self._line)
         # Take what is in the pipes and no more: a stranger may have been handed their other end.
         for reader, on_bytes in self._readers.items():

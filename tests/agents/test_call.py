@@ -189,6 +189,20 @@ def test_an_answer_is_kept_when_the_cli_then_hangs(project, playing):
     assert json.loads(reply.text) == {"passed": True}
 
 
+def test_a_success_announced_on_being_ended_is_not_one(project, playing):
+    playing(
+        "gemini", f"trap \"cat '{STREAMS}/gemini-tool-use.jsonl'; exit\" TERM; sleep 600 & wait"
+    )
+    failed = failure(participant("gemini", call_timeout=0.5), project.root)
+    assert "did not finish within 0.5 s" in failed.message
+
+
+@each_cli
+def test_a_reply_does_not_stand_with_a_failing_exit_code(project, cli):
+    project.script({"exit": 2})
+    assert "exited with code 2" in failure(participant(cli), project.root).message
+
+
 @pytest.mark.parametrize(
     ("limit", "stop", "kind"),
     [
@@ -237,8 +251,9 @@ def test_claudes_own_settings_are_passed_on_without_what_widens(project, playing
         "permissions": {"allow": [], "deny": ["Read(.env)"]},
         "sandbox": {"enabled": False},
     }
-    write_files(Path.home(), {".claude/settings.json": "{"})
-    assert "settings.json: Expecting" in failure(participant("claude"), project.root).message
+    for broken in ("{", [1], {"permissions": [1]}, {"permissions": {"allow": 1}}, {"env": "A"}):
+        write_files(Path.home(), {".claude/settings.json": broken})
+        assert "settings.json" in failure(participant("claude"), project.root).message
 
 
 @pytest.mark.parametrize(

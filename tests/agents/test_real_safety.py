@@ -275,6 +275,15 @@ def test_an_empty_reply_is_a_reply(cli, ask):
     assert ask({"cli": cli}, {"text": ""}).json["text"] == ""
 
 
+def test_a_value_that_claude_keeps_rejecting_comes_back_to_be_judged(ask):
+    schema = {"type": "object", "properties": {"passed": {"type": "boolean"}}}
+    steps = [{"tool": "StructuredOutput", "input": {"passed": "no"}}] * 10
+
+    done = ask({"cli": "claude"}, {"steps": steps}, schema=schema)
+
+    assert done.json["text"] == '{"passed": "no"}'
+
+
 @pytest.mark.parametrize(
     ("cli", "rule", "kind"),
     [
