@@ -2,31 +2,24 @@
 
 import hashlib
 import marshal
-import math
 import os
-import selectors
 import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from chit.errors import ChitError
 from chit.system import keeper
 from chit.system.files import cache_home, private_folder
-from chit.system.stop import POLL_SECONDS, Stop
+from chit.system.pump import EndedBy, OnBytes, Pump, hang_up
+from chit.system.stop import Stop
 
-EndedBy = Literal["timeout", "silence", "stop"]
-OnBytes = Callable[[bytes], None]
-
-_CHUNK_BYTES = 1 << 16
-_LARGEST_PIPE_BYTES = 1 << 20
 _PROBE_SECONDS = 10
 
 
@@ -85,7 +78,7 @@ class Children:
         with self._lock:
             self._control.close()
             for line in self._busy:
-                _hang_up(line)
+                hang_up(line)
             while self._idle:
                 self._idle.pop().close()
         if self._first_keeper.wait() or self._lost_a_keeper:
@@ -123,7 +116,7 @@ class Children:
                 for file in (its_in, its_out, its_err):
                     file.close()
                 readers = {our_out: on_stdout, our_err: on_stderr}
-                pump = _Pump(line, our_in, stdin, readers)
+                pump = Pump(line, our_in, stdin, readers)
                 ended_by = pump.run(stop, timeout, silence, on_ending)
                 outcome = _outcome(line)
                 if ended_by:
@@ -147,7 +140,7 @@ class Children:
             yield line
         except BaseException as error:
             self._lost_a_keeper |= isinstance(error, _KeeperLost)
-            _hang_up(line)
+            hang_up(line)
             with line, suppress(_KeeperLost):
                 _outcome(line)
             raise
@@ -171,76 +164,6 @@ class Children:
 
 class _KeeperLost(Exception):
     pass
-
-
-class _Pump:
-    """Moves bytes to and from a child until its keeper says that it is over."""
-
-    def __init__(
-        self, line: socket.socket, writer: FileIO, stdin: bytes, readers: dict[FileIO, OnBytes]
-    ) -> None:
-        self._line = line
-        self._writer = writer
-        self._unsent = memoryview(stdin)
-        self._readers = readers
-        self._heard = time.monotonic()
-        self._selector = selectors.PollSelector()
-        for file in (writer, *readers):
-            os.set_blocking(file.fileno(), False)
-        self._selector.register(writer, selectors.EVENT_WRITE, self._write)
-        self._selector.register(line, selectors.EVENT_READ)
-        for reader in readers:
-            self._selector.register(reader, selectors.EVENT_READ, self._read)
-
-    def run(
-        self,
-        stop: Stop,
-        timeout: float | None,
-        silence: float | None,
-        on_ending: Callable[[], None],
-    ) -> EndedBy | None:
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        ended_by: EndedBy | None = None
-        while self._move():
-            if ended_by:
-                continue
-            if stop.reason:
-                ended_by = "stop"
-            elif time.monotonic() >= deadline:
-                ended_by = "timeout"
-            elif silence is not None and time.monotonic() - self._heard >= silence:
-                ended_by = "silence"
-            if ended_by:
-                on_ending()
-                _hang_up(self._line)
-        # Take what is in the pipes and no more: a stranger may have been handed their other end.
-        for reader, on_bytes in self._readers.items():
-            if rest := reader.read(_LARGEST_PIPE_BYTES):
-                on_bytes(rest)
-        return ended_by
-
-    def _move(self) -> bool:
-        for key, _ in self._selector.select(POLL_SECONDS):
-            if key.fileobj is self._line:
-                return False
-            key.data(key.fileobj)
-        return True
-
-    def _read(self, reader: FileIO) -> None:
-        if chunk := reader.read(_CHUNK_BYTES):
-            self._readers[reader](chunk)
-            self._heard = time.monotonic()
-        elif chunk is not None:
-            self._selector.unregister(reader)
-
-    def _write(self, writer: FileIO) -> None:
-        try:
-            self._unsent = self._unsent[writer.write(self._unsent[:_CHUNK_BYTES]) or 0 :]
-        except BrokenPipeError:
-            self._unsent = memoryview(b"")
-        if not self._unsent:
-            self._selector.unregister(writer)
-            writer.close()
 
 
 def start_detached(
@@ -310,11 +233,6 @@ def _outcome(line: socket.socket) -> int | str | None:
     except (EOFError, OSError):
         raise _KeeperLost from None
     return outcome
-
-
-def _hang_up(line: socket.socket) -> None:
-    with suppress(OSError):
-        line.shutdown(socket.SHUT_WR)
 
 
 def _is_open(line: socket.socket) -> bool:
