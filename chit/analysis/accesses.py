@@ -1,7 +1,7 @@
 """The paths into steps' outputs that templates and `until` follow, key by key."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from chit.analysis.subject import Subject
 from chit.analysis.types import JsonType
@@ -11,8 +11,7 @@ from chit.ir.places import Place
 from chit.ir.template import StepRef, spell_path
 
 
-@dataclass(frozen=True, slots=True)
-class Access:
+class Access(NamedTuple):
     """One key of a path into a step's output."""
 
     place: Place

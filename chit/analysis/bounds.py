@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from chit.analysis.graph import graph
 from chit.analysis.summary import summary
@@ -14,8 +14,7 @@ CEILING = 2**53 - 1
 """Counts stop here, where JSON readers stop being exact."""
 
 
-@dataclass(frozen=True, slots=True)
-class Bounds:
+class Bounds(NamedTuple):
     calls: int = 0
     calls_with_repeats: int = 0
     """With every reply asked for again, and every verdict renewed on a newer tree."""

@@ -1,15 +1,15 @@
 """Which values a person has seen, and approved, by the time a step reads them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from chit.analysis.summary import summary
 from chit.ir.program import Ask, Format, Program, Routine, Step
 from chit.ir.template import InputRef, StepRef, Template
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
+class Shown(NamedTuple):
     position: Mapping[str, int]
     first_gate: Mapping[tuple[InputRef | StepRef, bool], int]
     """The first gate to show a value, by the value and whether it was last iteration's."""

@@ -1,7 +1,7 @@
 """What a Program needs of its caller, of the surface that starts it, and of its adapters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from chit.analysis.summary import children, summary
 from chit.ir.capabilities import ADAPTERS, PASS_FILES, STABLE_SCOPE, AdapterTraits
@@ -13,8 +13,7 @@ PERMISSIONS = ("none", "read-only", "read-write")
 """From least to most."""
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(NamedTuple):
     capability: str
     place: Place
     reason: str

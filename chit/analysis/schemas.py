@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 from chit.diagnostics import KeyPath, suggest
 from chit.ir.program import Schema
@@ -34,8 +34,7 @@ _SPELLINGS = {"bool": "boolean", "dict": "object", "float": "number", "int": "in
 _SPELLINGS |= {"list": "array", "str": "string", "text": "string"}
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(NamedTuple):
     path: KeyPath
     message: str
     help: str
@@ -121,9 +120,11 @@ def _hollow(keyword: str, value: Any) -> Any:
 @lru_cache(maxsize=4096)
 def _judge(keyword: str, text: str) -> tuple[str, str] | None:
     """What is wrong with one keyword's value, and the help."""
+    value = json.loads(text)
+    if _is_plain(keyword, value):
+        return None
     from jsonschema import Draft202012Validator
 
-    value = json.loads(text)
     validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
     if error := next(validator.iter_errors({keyword: value}), None):
         return f"`{keyword}` cannot be {literal(value)}", _advice(keyword, value, error)
@@ -134,6 +135,18 @@ def _judge(keyword: str, text: str) -> tuple[str, str] | None:
             message = f"{literal(pattern)} is not a regular expression: {reason}"
             return message, "replies are matched with Python's `re`; keep to its syntax"
     return None
+
+
+def _is_plain(keyword: str, value: Any) -> bool:
+    """Whether it is one of the everyday forms, which are not worth loading a validator for."""
+    match keyword, value:
+        case "type", str():
+            return value in TYPES
+        case "required", list():
+            return all(isinstance(name, str) for name in value) and len(set(value)) == len(value)
+        case ("enum", list()) | ("properties", dict()) | ("description" | "title", str()):
+            return True
+    return keyword in _ONE
 
 
 def _advice(keyword: str, value: Any, error: Any) -> str:

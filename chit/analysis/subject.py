@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from chit.analysis.lookalikes import attempted
-from chit.analysis.schemas import Document, document
+from chit.analysis.schemas import Document
 from chit.analysis.taint import Taint
+from chit.analysis.values import documents
 from chit.diagnostics import Location, Related, suggest
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.loop import FieldEquals, Proceeds, TextEquals
@@ -21,8 +22,7 @@ Kind = TypeVar("Kind")
 _SUGGESTION_BUDGET = 50_000
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     """One fault. The rule that yields it gives it a slug and a severity."""
 
     place: Place
@@ -34,8 +34,7 @@ class Finding:
     """The characters at fault in the string at the place."""
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(NamedTuple):
     """A reference in a step's template."""
 
     step: Step
@@ -108,9 +107,7 @@ class Subject:
                 yield place, condition
 
     def schemas(self) -> Iterator[tuple[Place, Document]]:
-        for step in self.steps(Call):
-            if step.schema is not None:
-                yield ("steps", step.id, "schema"), document(step.schema)
+        return ((("steps", id, "schema"), read) for id, read in documents(self.program).items())
 
     def patterns(self) -> Iterator[tuple[Place, str]]:
         if policy := self.program.change_policy:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from chit.analysis.gates import shown
 from chit.analysis.graph import graph
@@ -27,16 +27,14 @@ Holder = tuple[Literal["input", "step", "session"], str]
 """Something that can hold text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Hop:
+class Hop(NamedTuple):
     program: Program
     place: Place
     name: str
     what: str
 
 
-@dataclass(frozen=True, slots=True)
-class Trail:
+class Trail(NamedTuple):
     """A path. A long one keeps only its two ends."""
 
     hops: tuple[Hop, ...] = ()
@@ -57,8 +55,7 @@ class Trail:
         return " -> ".join(names)
 
 
-@dataclass(frozen=True, slots=True)
-class Leak:
+class Leak(NamedTuple):
     """Untrusted text in the prompt of a writer that has no `allow` for it."""
 
     place: Place
@@ -72,6 +69,8 @@ class Flow:
     """All that some starting points reach within one Program."""
 
     reached: dict[Holder, Trail] = field(default_factory=dict)
+    sessions: dict[Holder, Trail] = field(default_factory=dict)
+    """Those of `reached` that outlast the routine."""
     edges: set[tuple[Holder, str]] = field(default_factory=set)
     """Each step that is handed the text, with what it had it from."""
     entered: set[tuple[Program, Holder]] = field(default_factory=set)
@@ -90,44 +89,40 @@ class Taint:
     """Follows untrusted text through Programs, and remembers what it has followed."""
 
     def __init__(self) -> None:
-        self._own: dict[Program, Flow] = {}
-        self._ports: dict[Program, dict[Holder, Flow]] = {}
+        self._walks: dict[Program, _Walk] = {}
+        self._flows: dict[tuple[Program, Holder | None], Flow] = {}
 
-    def flow(self, program: Program) -> Flow:
-        """What the untrusted inputs of a Program, and of those it nests, reach in it."""
-        if not has_untrusted(program):
+    def flow(self, program: Program, port: Holder | None = None) -> Flow:
+        """What text reaches from a port: an input or a session that a caller taints.
+
+        With no port, from the Program's own untrusted inputs and those of the ones it nests.
+        """
+        if port is None and not has_untrusted(program):
             return Flow()
-        if program not in self._own:
-            for member in program.family:
-                for child in children(member):
-                    if child not in self._ports:
-                        walk = _Walk(child, self._own, self._ports)
-                        self._ports[child] = {
-                            port: walk.spread([(port, Trail())]) for port in walk.ports()
-                        }
-                if member not in self._own:
-                    walk = _Walk(member, self._own, self._ports)
-                    self._own[member] = walk.spread(walk.sources())
-        return self._own[program]
+        if (program, port) not in self._flows:
+            if program not in self._walks:
+                self._walks[program] = _Walk(program, self)
+            walk = self._walks[program]
+            self._flows[program, port] = walk.spread([(port, Trail())] if port else walk.sources())
+        return self._flows[program, port]
 
     def edges(self, program: Program) -> dict[Program, set[tuple[Holder, str]]]:
         """The tainted edges of a whole family, whoever calls each member."""
-        self.flow(program)
         edges: dict[Program, set[tuple[Holder, str]]] = defaultdict(set)
         queue = [(member, self.flow(member)) for member in program.family]
         seen: set[tuple[Program, Holder]] = set()
         for member, flow in queue:
             edges[member] |= flow.edges
-            queue += ((child, self._ports[child][port]) for child, port in flow.entered - seen)
+            queue += ((child, self.flow(child, port)) for child, port in flow.entered - seen)
             seen |= flow.entered
         return edges
 
 
 class _Walk:
-    def __init__(
-        self, program: Program, own: dict[Program, Flow], ports: dict[Program, dict[Holder, Flow]]
-    ) -> None:
-        self.program, self.own, self.nested = program, own, ports
+    """Recurses only into nested Programs, whose depth the front end limits."""
+
+    def __init__(self, program: Program, taint: Taint) -> None:
+        self.program, self.taint = program, taint
         self.readers: dict[Holder, list[tuple[Step, Place]]] = defaultdict(list)
         for position, step in enumerate(program.steps):
             for key, template in templates(step):
@@ -149,12 +144,6 @@ class _Walk:
         value = values(self.program).get(reference.step)
         return ("step", reference.step) if carries_text(value, reference.path) else None
 
-    def ports(self) -> list[Holder]:
-        """The ways in that a caller can taint. An untrusted input is tainted already."""
-        inputs = self.program.inputs
-        trusted: list[Holder] = [("input", name) for name in inputs if not inputs[name].untrusted]
-        return trusted + [holder for holder in self.readers if holder[0] == "session"]
-
     def sources(self) -> Iterable[tuple[Holder, Trail]]:
         for name, declared in self.program.inputs.items():
             if declared.untrusted:
@@ -162,8 +151,8 @@ class _Walk:
                 yield ("input", name), Trail((hop,))
         for step in self.program.steps:
             if isinstance(step, Routine):
-                inner = self.own[step.program]
-                yield from ((h, t) for h, t in inner.reached.items() if h[0] == "session")
+                inner = self.taint.flow(step.program)
+                yield from inner.sessions.items()
                 if inner.output:
                     hop = Hop(self.program, ("steps", step.id, "id"), step.id, "returns it")
                     yield ("step", step.id), inner.output.then(hop)
@@ -176,9 +165,12 @@ class _Walk:
             if holder in flow.reached:
                 continue
             flow.reached[holder] = trail
+            if holder[0] == "session":
+                flow.sessions[holder] = trail
             for step, place in self.readers.get(holder, ()):
-                flow.edges.add((holder, step.id))
-                queue += self._hand(flow, holder, trail, step, place)
+                if holder[0] != "session" or (holder, step.id) not in flow.edges:
+                    flow.edges.add((holder, step.id))
+                    queue += self._hand(flow, holder, trail, step, place)
             queue += self._feed_back(holder, trail)
         program = self.program
         if program.output is not None and not program.sandboxed:
@@ -210,8 +202,10 @@ class _Walk:
                     yield ("session", participant.session), passed
             case Routine(program=child):
                 port: Holder = holder if holder[0] == "session" else ("input", str(place[3]))
-                if not (inner := self.nested[child].get(port)):
-                    return
+                declared = child.inputs.get(port[1])
+                if port[0] == "input" and (not declared or declared.untrusted):
+                    return  # An untrusted input is followed, and reported, in its own routine.
+                inner = self.taint.flow(child, port)
                 flow.entered.add((child, port))
                 passed = hop(f"hands it to `{child.id}`")
                 if inner.leaks and not allowed:
@@ -219,9 +213,9 @@ class _Walk:
                     flow.leaks.setdefault(
                         step.id, Leak(place, leak.writer, passed.join(leak.trail))
                     )
-                for kept, rest in inner.reached.items():
-                    if kept[0] == "session":
-                        yield kept, passed.join(rest)
+                for session, rest in inner.sessions.items():
+                    flow.edges.add((session, step.id))  # This step has been followed from it.
+                    yield session, passed.join(rest)
                 if inner.output:
                     yield ("step", step.id), passed.join(inner.output)
 

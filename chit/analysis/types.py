@@ -7,7 +7,7 @@ over, and so is whatever would take too long. So "can never" is certain, and so 
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
@@ -132,6 +132,7 @@ class JsonType:
     document: Document
     cases: tuple[Case, ...]
     """The value meets at least one."""
+    _inner: dict[str | int, "JsonType"] = field(default_factory=dict)
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -171,7 +172,13 @@ class JsonType:
 
     def at(self, key: str | int) -> "JsonType":
         """The type of a field or an item. It has no cases if there can be no such thing."""
-        return _at(self, key)
+        if key not in self._inner:
+            holder = "array" if isinstance(key, int) else "object"
+            holders = (c for c in self.cases if holder in JsonType(self.document, (c,)).kinds)
+            cases = tuple(case for c in holders for case in expand(self.document, c.inner(key)))
+            inner = JsonType(self.document, cases if len(cases) <= _MOST_CASES else (Case(),))
+            self._inner[key] = inner
+        return self._inner[key]
 
     def refuses(self, value: object) -> str | None:
         """A keyword that keeps this value out, or None if it may be."""
@@ -206,16 +213,6 @@ class JsonType:
 @lru_cache(maxsize=1024)
 def json_type(document: Document) -> JsonType:
     return JsonType(document, expand(document, [document.root]))
-
-
-@lru_cache(maxsize=4096)
-def _at(outer: JsonType, key: str | int) -> JsonType:
-    holder = "array" if isinstance(key, int) else "object"
-    cases: list[Case] = []
-    for case in outer.cases:
-        if holder in JsonType(outer.document, (case,)).kinds:
-            cases += expand(outer.document, case.inner(key))
-    return JsonType(outer.document, tuple(cases) if len(cases) <= _MOST_CASES else (Case(),))
 
 
 def expand(document: Document, schemas: Iterable[Schema]) -> tuple[Case, ...]:

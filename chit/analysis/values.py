@@ -1,18 +1,17 @@
 """What each step's output is, through nested routines, and what a path into it finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from chit.analysis.satisfiability import contradiction
-from chit.analysis.schemas import document
+from chit.analysis.schemas import Document, document
 from chit.analysis.summary import summary
 from chit.analysis.types import JsonType, json_type
 from chit.ir.program import Ask, Call, Check, Format, Program, Routine, Step
 from chit.ir.template import FieldPath, Template
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(NamedTuple):
     """Output that is not JSON."""
 
     source: str
@@ -39,14 +38,20 @@ _NOUNS = {
 
 
 @summary
+def documents(program: Program) -> Mapping[str, Document]:
+    """The schema of each call that has one."""
+    calls = (step for step in program.steps if isinstance(step, Call))
+    return {call.id: document(call.schema) for call in calls if call.schema is not None}
+
+
+@summary
 def values(program: Program) -> Mapping[str, Value]:
-    return {step.id: _value(step) for step in program.steps}
+    return {step.id: _value(program, step) for step in program.steps}
 
 
-def _value(step: Step) -> Value:
+def _value(program: Program, step: Step) -> Value:
     match step:
-        case Call() if step.schema is not None:
-            read = document(step.schema)
+        case Call() if read := documents(program).get(step.id):
             return json_type(read) if read.sound and not contradiction(read) else None
         case Call():
             return Text("a reply with no schema")

@@ -1,9 +1,8 @@
 """Which changes to a Program let more happen, or let less stand in the way."""
 
 import math
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from chit.analysis.graph import graph
 from chit.analysis.needs import PERMISSIONS
@@ -18,8 +17,7 @@ from chit.ir.program import Ask, Call, Check, Command, Program, Routine, Step
 ABSENT: Any = object()
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     place: Place
     old: Any
     new: Any

@@ -1,8 +1,7 @@
 """Diagnostics for a terminal and as JSON. `check` and `run` show the same ones."""
 
-import os
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import Any
 
 from chit.diagnostics import Diagnostic, Location
 from chit.frontend.spans import span
@@ -11,10 +10,6 @@ from chit.render.plain import inert
 
 _STYLES = {"error": "1;31", "warning": "1;33", "frame": "1;34", "help": "1;36", "bold": "1"}
 _LONGEST = 1000
-
-
-def wants_color(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def as_text(diagnostics: Iterable[Diagnostic], color: bool = False) -> str:

@@ -52,4 +52,6 @@ def _kinds(group: Group) -> Iterator[Kind]:
 
 def _text(text: str) -> str:
     """With an entity code for all that Mermaid, Markdown or HTML could read as its own."""
-    return re.sub(r"[^\w ,.()=/-]|_", lambda found: f"#{ord(found[0])};", text)
+    coded = re.sub(r"[^\w ,.()=/-]|_", lambda found: f"#{ord(found[0])};", text)
+    # Even from codes it makes a line break of `\n`, a formula of `$$` and an icon of `fa:fa-x`.
+    return re.sub(r"#92;(?=n)|#36;(?=#36;)|#58;(?=fa-)", r"\g<0><span></span>", coded)

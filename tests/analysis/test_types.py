@@ -198,3 +198,13 @@ def test_a_type_allows_whatever_the_validator_accepts(schema, values):
         assert not contradiction(read)
         assert allows(json_type(read), value)
         assert json_type(read).holds_text or not has_text(value) or "enum" in str(schema)
+
+
+KEYWORDS = ["type", "required", "enum", "properties", "items", "title", "minimum", "anyOf", "$defs"]
+
+
+@settings(max_examples=200)
+@given(st.dictionaries(st.sampled_from(KEYWORDS), VALUES | KINDS, max_size=2))
+def test_a_schema_is_invalid_just_when_the_metaschema_says_so(schema):
+    valid = Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema)
+    assert valid == (not document(schema).invalid)

@@ -132,6 +132,7 @@ const { window } = new JSDOM("<body></body>");
 const { document, CSSStyleSheet } = window;
 Object.assign(globalThis, { window, document, CSSStyleSheet });
 window.SVGElement.prototype.getBBox = () => ({ x: 0, y: 0, width: 90, height: 30 });
+window.Element.prototype.getBoundingClientRect = window.SVGElement.prototype.getBBox;
 window.SVGElement.prototype.getComputedTextLength = () => 90;
 const { default: mermaid } = await import("mermaid");
 const { svg } = await mermaid.render("chart", readFileSync(0, "utf8"));

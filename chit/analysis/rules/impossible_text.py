@@ -1,6 +1,5 @@
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 
 from chit.analysis.cases import (
     looped,
@@ -36,7 +35,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             wrong = _against_json(subject, value, equals)
         else:
             if not subject.family_whole:  # A malformed placeholder is left out of its template.
-                value = replace(value, template=None)
+                value = value._replace(template=None)
             wrong = _against_text(subject.program.step(condition.step), value, equals)
         if wrong:
             message = f"the output of `{condition.step}` is never {literal(equals)}: {wrong[0]}"

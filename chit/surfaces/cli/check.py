@@ -10,8 +10,7 @@ import typer
 from chit import checker
 from chit.errors import UsageError
 from chit.render import report as views
-from chit.render.diagnostics import wants_color
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_json
+from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, wants_color
 
 
 class Format(StrEnum):

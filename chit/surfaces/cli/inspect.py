@@ -1,6 +1,5 @@
 """`chit inspect`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +9,11 @@ import typer
 from chit.compiler import Compiler
 from chit.diagnostics import has_errors
 from chit.errors import UsageError
-from chit.render import diagnostics
 from chit.render.account import account
 from chit.render.inspection import inspection
 from chit.render.mermaid import mermaid
 from chit.render.picture import Picture
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, tell
+from chit.surfaces.cli.common import Json, NoGlobal, show, show_diagnostics, show_json, tell
 
 
 class Format(StrEnum):
@@ -58,6 +56,6 @@ def inspect(
     elif compiled.program:
         show(account(inspection(compiled)))
     if compiled.diagnostics:
-        text = diagnostics.as_text(compiled.diagnostics, diagnostics.wants_color(sys.stderr))
-        print(f"\n{text}", file=sys.stderr)
+        tell("")
+        show_diagnostics(compiled.diagnostics)
     raise typer.Exit(1 if has_errors(compiled.diagnostics) else 0)
