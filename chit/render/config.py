@@ -85,7 +85,7 @@ def _profile(profile: Profile) -> _Settings:
 def _role(role: Role) -> _Settings:
     if has_errors(faults := role.node.faults):
         return "cannot be used", {}, faults
-    agent = role.profile and role.profile.entry.id
+    agent = role.profile.entry.id if role.profile else None
     settings = {
         "agent": agent,
         "permission": role.permission,
