@@ -30,6 +30,8 @@ COMMANDS = {
     "result": "history",
     "apply": "apply",
     "cleanup": "cleanup",
+    "install": "install",
+    "uninstall": "install",
     "schema": "schema",
     "version": "version",
 }

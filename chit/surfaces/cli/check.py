@@ -10,6 +10,7 @@ import typer
 from chit import checker
 from chit.errors import UsageError
 from chit.render import report as views
+from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, wants_color
 
 
@@ -26,6 +27,7 @@ def check(
         typer.Argument(
             metavar="[TARGET]...",
             help="Routine or recipe ids, files or folders. With none, all that the config names.",
+            autocompletion=completion.targets,
         ),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to report.")] = Format.text,

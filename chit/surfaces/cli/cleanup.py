@@ -10,6 +10,7 @@ from chit.errors import UsageError
 from chit.render.plain import count
 from chit.runs.cleanup import clean, older_than
 from chit.runs.store import Store
+from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import Json, show, show_json
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -17,7 +18,10 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 def cleanup(
     run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="Also remove this run.")
+        str | None,
+        typer.Argument(
+            metavar="[RUN]", help="Also remove this run.", autocompletion=completion.runs
+        ),
     ] = None,
     age: Annotated[
         str | None,

@@ -11,10 +11,20 @@ import typer
 from chit.diagnostics import Diagnostic
 from chit.errors import ChitError
 from chit.render.plain import inert
+from chit.surfaces.cli import completion
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunId = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or `last`.")
+    str,
+    typer.Argument(
+        metavar="RUN",
+        help="A run's id, the start of one, or `last`.",
+        autocompletion=completion.runs,
+    ),
+]
+Target = Annotated[
+    str,
+    typer.Argument(help="A routine id, a recipe id or a file.", autocompletion=completion.targets),
 ]
 NoGlobal = Annotated[bool, typer.Option("--no-global", help="Leave the global config out.")]
 

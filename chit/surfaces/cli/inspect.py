@@ -13,7 +13,7 @@ from chit.render.account import account
 from chit.render.inspection import inspection
 from chit.render.mermaid import mermaid
 from chit.render.picture import Picture
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_diagnostics, show_json, tell
+from chit.surfaces.cli.common import Json, NoGlobal, Target, show, show_diagnostics, show_json, tell
 
 
 class Format(StrEnum):
@@ -24,7 +24,7 @@ class Format(StrEnum):
 
 
 def inspect(
-    target: Annotated[str, typer.Argument(help="A routine or recipe id, or a file.")],
+    target: Target,
     format: Annotated[Format, typer.Option(help="How to describe it.")] = Format.text,
     as_json: Json = False,
     output: Annotated[

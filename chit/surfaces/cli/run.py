@@ -14,8 +14,9 @@ from chit.interpreter.launch import Launch
 from chit.ir.overrides import Overrides
 from chit.ir.program import Command
 from chit.runs.events import Raised
+from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import attend
-from chit.surfaces.cli.common import Json, NoGlobal, RunId, show_diagnostics
+from chit.surfaces.cli.common import Json, NoGlobal, RunId, Target, show_diagnostics
 
 _LARGEST_INPUT_BYTES = 16 * 1024 * 1024
 _CHECK_SECONDS = 30 * 60
@@ -49,7 +50,7 @@ ForcedId = Annotated[str | None, typer.Option(envvar="CHIT_RUN_ID", hidden=True)
 
 
 def run(
-    target: Annotated[str, typer.Argument(help="A routine id, a recipe id or a file.")],
+    target: Target,
     value: Annotated[str | None, typer.Argument(help="The value of its only input.")] = None,
     input: Annotated[
         list[str] | None,
@@ -107,7 +108,9 @@ def converge(
     manifest: Annotated[
         str | None,
         typer.Option(
-            metavar="TARGET", help="A manifest file or a recipe, in place of the default."
+            metavar="TARGET",
+            help="A manifest file or a recipe, in place of the default.",
+            autocompletion=completion.targets,
         ),
     ] = None,
     check: Annotated[
@@ -201,7 +204,7 @@ def _inputs(pairs: list[str], files: list[str], from_stdin: str | None) -> dict[
     for name, path in [*read, *([(from_stdin, None)] if from_stdin else [])]:
         if name in inputs:
             raise UsageError(f"the input `{name}` is given twice", "give it one way only")
-        inputs[name] = [_read(path)]
+        inputs[name] = [read_text(path)]
     return inputs
 
 
@@ -212,7 +215,7 @@ def _pair(text: str, option: str, kind: str) -> tuple[str, str]:
     return name, value
 
 
-def _read(path: str | None) -> str:
+def read_text(path: str | None) -> str:
     """A file's text, or stdin's without the newline that a shell adds."""
     source = path or "stdin"
     try:

@@ -1,0 +1,72 @@
+"""What a skill's script runs: `start SESSION` with the user's words on stdin, or `wait RUN`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from chit.api import Project
+from chit.errors import ChitError, UsageError
+from chit.interpreter.launch import Launch
+from chit.render.ending import changes, headline, next_commands, notes, paragraphs
+from chit.runs import control
+from chit.runs.run import Run
+from chit.runs.store import Store
+from chit.surfaces.cli.common import complain, show
+from chit.surfaces.cli.run import read_text
+from chit.surfaces.skill.installing import SURFACE, words_input
+from chit.system.stop import Stop
+
+# The chat's shell tool waits ten minutes at most, and a run may take hours.
+_PATIENCE_SECONDS = 9 * 60
+_STILL_RUNNING = 4
+
+
+def start(target: str, session: str, allow_unenforced: bool) -> Run:
+    project = Project(surface=SURFACE)
+    compiled = project.compiler.compile(target)
+    program, words = compiled.runnable(), read_text(None)
+    input = words_input(program)
+    if not words.strip():
+        if input and program.inputs[input].required:
+            raise UsageError(f"`{program.id}` needs its `{input}`", "type it after the command")
+        words = ""
+    launch = Launch(scope=f"claude-{session}", allow_unenforced_permissions=allow_unenforced)
+    pending = project.start(compiled, launch, task=words or None)
+    pending.detach()
+    show(f"started {pending.run.id}\n")
+    return pending.run
+
+
+def wait(run: Run) -> int:
+    receipt = control.follow(run, stop=Stop(None, _PATIENCE_SECONDS))
+    if receipt.status == "running":
+        show(paragraphs(headline(receipt), f"It is still running. Wait for {run.id} again."))
+        return _STILL_RUNNING
+    # The status comes first, since the chat may be shown only the start of a long output.
+    outcome = "The run succeeded." if receipt.succeeded else "The run did NOT succeed."
+    output = receipt.output and f"Output:\n{receipt.output}"
+    account = (headline(receipt), changes(receipt), notes(receipt), next_commands(receipt))
+    show(paragraphs(outcome, *account, output or ""))
+    return receipt.exit_code
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="run")
+    parser.add_argument("--target", required=True)
+    parser.add_argument("--allow-unenforced-permissions", action="store_true", dest="unenforced")
+    parser.add_argument("action", choices=["start", "wait"])
+    parser.add_argument("id", help="the chat's session for `start`, and the run for `wait`")
+    args = parser.parse_args()
+    try:
+        if args.action == "start":
+            return wait(start(args.target, args.id, args.unenforced))
+        return wait(Store.at(Path()).find(args.id))
+    except ChitError as error:
+        complain(error)
+    except OSError as error:
+        complain(ChitError(str(error), "put that right, then try again"))
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

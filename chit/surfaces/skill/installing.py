@@ -1,0 +1,119 @@
+"""From a target to an installed skill, and back."""
+
+import os
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from importlib.resources import as_file, files
+from pathlib import Path
+
+from chit.analysis.needs import adapters
+from chit.compiler import Compiler
+from chit.diagnostics import Diagnostic
+from chit.errors import ChitError, UsageError
+from chit.interpreter.inputs import main_input
+from chit.ir.capabilities import ADAPTERS
+from chit.ir.program import Program
+from chit.surfaces.skill import folder
+from chit.surfaces.skill.page import page, shipped
+
+SURFACE = "claude-skill"
+SUPERVISED = "supervised-convergence"
+
+_COPY = "workflow.json"
+_NAME = re.compile(r"[a-z][a-z0-9-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    path: Path
+    input: str | None
+    """The input that gets the user's words."""
+    copy: Path | None
+    """The file that it runs. None if it runs an id, which is looked up at each run."""
+    warnings: tuple[Diagnostic, ...]
+
+
+def install(
+    target: str,
+    cwd: Path,
+    *,
+    to: Path | None = None,
+    name: str | None = None,
+    force: bool = False,
+    allow_unenforced: bool = False,
+) -> Installed:
+    compiler = Compiler(cwd, surface=SURFACE)
+    procedure, copy = "relay.md", None
+    if compiler.config.target(target):
+        compiled = compiler.compile(target)
+    elif target == SUPERVISED:
+        procedure, copy = f"{SUPERVISED}.md", shipped(f"{SUPERVISED}.json")
+        with as_file(files(__package__) / f"{SUPERVISED}.json") as path:
+            compiled = compiler.compile(str(path))
+    else:
+        compiled = compiler.compile(target)
+        compiled.runnable()
+        copy = (cwd / target).read_bytes()
+    program = compiled.runnable()
+    input = words_input(program)
+    if not allow_unenforced:
+        _refuse_unenforced(program)
+    name = name or (program.id if copy else target)
+    path = _path(name, to)
+    if special := re.search(r'["$`\\\n]', str(path)):  # It goes into a command, in double quotes.
+        raise UsageError(f"a skill's path cannot hold {special[0]!r}: {path}", "give another --to")
+    about = (compiled.recipe or {}).get("description", program.description)
+    contents = {
+        folder.SCRIPT: _script(None if copy else target, allow_unenforced),
+        **({_COPY: copy} if copy else {}),
+        "SKILL.md": page(name, str(about or f"Run {name} with chit."), input, procedure).encode(),
+    }
+    folder.write(path, contents, force)
+    return Installed(name, path, input, path / _COPY if copy else None, compiled.diagnostics)
+
+
+def uninstall(name: str, to: Path | None = None) -> tuple[Path, list[str]]:
+    """Gives the skill's folder, and the files of the user's that stay in it."""
+    path = _path(name, to)
+    return path, folder.remove(path)
+
+
+def words_input(program: Program) -> str | None:
+    try:
+        return main_input(program) if program.inputs else None
+    except UsageError:
+        raise ChitError(
+            f"a skill has one text to pass, and `{program.id}` has no one input to take it",
+            "leave one input required, and give each of the others a `default`",
+        ) from None
+
+
+def _refuse_unenforced(program: Program) -> None:
+    for adapter in sorted(adapters(program)):
+        if not ADAPTERS[adapter].enforces_permissions:
+            raise ChitError(
+                f"`{program.id}` calls a `{adapter}` agent, whose permission chit cannot enforce",
+                "to install it all the same, pass --allow-unenforced-permissions",
+            )
+
+
+def _path(name: str, to: Path | None) -> Path:
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"`{name}` cannot be a skill's name",
+            "a name is a letter, then up to 63 letters, digits and hyphens, all in lower case; "
+            "`install` takes one as --name",
+        )
+    settings = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return (to or settings / "skills").absolute() / name
+
+
+def _script(id: str | None, allow_unenforced: bool) -> bytes:
+    """It names this Python, since the chat's shell may not have chit on its PATH."""
+    command = shlex.join([sys.executable, "-P", "-m", __package__])
+    target = shlex.quote(id) if id else f'"$(dirname "$0")/{_COPY}"'
+    flag = " --allow-unenforced-permissions" * allow_unenforced
+    return os.fsencode(f'#!/bin/sh\nexec {command} --target {target}{flag} "$@"\n')
