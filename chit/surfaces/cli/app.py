@@ -32,6 +32,7 @@ COMMANDS = {
     "cleanup": "cleanup",
     "install": "install",
     "uninstall": "install",
+    "studio": "studio",
     "schema": "schema",
     "version": "version",
 }

@@ -1,0 +1,1 @@
+"""Studio: a local page that shows runs, plans, batches and the config."""

@@ -1,0 +1,129 @@
+"""A run's patch, a page at a time. The file is mapped, so its size costs no memory."""
+
+import mmap
+import re
+from bisect import bisect_right
+from dataclasses import asdict, dataclass
+
+from chit.errors import ChitError, UsageError
+from chit.runs.events import Patch
+from chit.runs.receipt import Receipt
+from chit.runs.views import Json
+
+PAGE_LINES = 1_000
+PAGE_BYTES = 300_000
+PAGE_FILES = 100
+LONGEST_LINE = 2_000
+
+_FILE = b"\ndiff --git "
+_HUNK = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
+_CURSOR = re.compile(r"(\d{1,15})(?:-(\d{1,15})-(\d{1,15}))?")
+_SHOWN_HEADERS = (b"old mode", b"new mode", b"rename ")
+_BINARY = (b"GIT binary patch", b"Binary files")
+
+
+@dataclass
+class _Cursor:
+    """A line of the patch and, inside a hunk, its numbers in the old and the new file."""
+
+    offset: int
+    numbers: tuple[int, int] | None = None
+
+    def __str__(self) -> str:
+        return "-".join(map(str, (self.offset, *(self.numbers or ()))))
+
+
+def page(receipt: Receipt, at: str) -> Json:
+    """`at` is a cursor that an earlier page gave, or empty for the first."""
+    if not (found := _CURSOR.fullmatch(at or "0")):
+        raise UsageError("`at` in the address is not a place in a patch", "remove it")
+    cursor = _Cursor(int(found[1]), (int(found[2]), int(found[3])) if found[2] else None)
+    path = receipt.run.patch
+    if not receipt.patch:
+        raise ChitError(f"{receipt.id} has no patch")
+    if not path.is_file() or not path.stat().st_size:
+        raise _damaged(receipt)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        starts = _file_starts(text)
+        if len(starts) != len(receipt.patch.changes):
+            raise _damaged(receipt)
+        return _page(receipt.patch, text, starts, cursor) | {"file": str(path)}
+
+
+def _damaged(receipt: Receipt) -> ChitError:
+    return ChitError(f"{receipt.run.patch} is missing, or is not the patch that the run wrote")
+
+
+def _file_starts(text: mmap.mmap) -> list[int]:
+    starts, header, at = [0], _line(text, 0)[0], 0
+    while at := text.find(_FILE, at) + 1:
+        previous, header = header, _line(text, at)[0]
+        if header != previous:  # A file that becomes a link is deleted and added under one name.
+            starts.append(at)
+    return starts
+
+
+def _page(patch: Patch, text: mmap.mmap, starts: list[int], cursor: _Cursor) -> Json:
+    def change(index: int) -> Json:
+        found = patch.changes[index]
+        return asdict(found) | {"at": str(starts[index]), "flagged": found.path in patch.flagged}
+
+    ends = [*starts[1:], len(text)]
+    begin, first = cursor.offset, bisect_right(starts, cursor.offset) - 1
+    sections: list[Json] = []
+    lines_left, bytes_left = PAGE_LINES, PAGE_BYTES
+    for index in range(first, min(first + PAGE_FILES, len(starts))):
+        if min(lines_left, bytes_left) <= 0:
+            break
+        lines: list[Json] = []
+        sections.append(
+            change(index) | {"continued": cursor.offset > starts[index], "lines": lines}
+        )
+        while cursor.offset < ends[index] and min(lines_left, bytes_left) > 0:
+            if line := _advance(text, cursor, ends[index]):
+                lines.append(line)
+                lines_left, bytes_left = lines_left - 1, bytes_left - len(line["text"])
+    listed = range(start := first - first % PAGE_FILES, min(start + PAGE_FILES, len(starts)))
+    return {
+        "files": [change(index) for index in listed],
+        "filesBefore": str(starts[start - PAGE_FILES]) if start else None,
+        "filesAfter": str(starts[listed.stop]) if listed.stop < len(starts) else None,
+        "sections": sections,
+        "range": [begin, cursor.offset, len(text)],
+        "after": str(cursor) if cursor.offset < len(text) else None,
+    }
+
+
+def _line(text: mmap.mmap, at: int) -> tuple[bytes, int]:
+    """The start of the line at an offset, and the offset of the next."""
+    end = text.find(b"\n", at) + 1 or len(text)
+    return text[at : min(end, at + LONGEST_LINE)].removesuffix(b"\n"), end
+
+
+def _advance(text: mmap.mmap, cursor: _Cursor, file_end: int) -> Json | None:
+    """Move past one line, and give it unless it is a header that says nothing new."""
+    at = cursor.offset
+    line, cursor.offset = _line(text, at)
+    shown = line.decode(errors="replace").replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
+    if (rest := cursor.offset - at - len(line) - 1) > 0:
+        shown += f" ... and {rest:,} more bytes"
+    if hunk := _HUNK.match(line):
+        cursor.numbers = int(hunk[1]), int(hunk[2])
+        return {"kind": "hunk", "text": shown}
+    if line.startswith(_FILE[1:]):
+        cursor.numbers = None
+    if line.startswith(_BINARY):
+        cursor.offset = file_end
+        return {"kind": "remark", "text": "A binary file"}
+    if not cursor.numbers:
+        return {"kind": "remark", "text": shown} if line.startswith(_SHOWN_HEADERS) else None
+    (old, new), mark = cursor.numbers, shown[:1]
+    if mark == "\\":
+        return {"kind": "remark", "text": shown[2:]}
+    cursor.numbers = old + (mark != "+"), new + (mark != "-")
+    return {
+        "kind": {"+": "added", "-": "removed"}.get(mark, "same"),
+        "text": shown[1:],
+        "old": None if mark == "+" else old,
+        "new": None if mark == "-" else new,
+    }

@@ -1,0 +1,55 @@
+"""Receipts kept up to date, so that a page which asks twice a second reads only what is new."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from chit.errors import ChitError
+from chit.runs.journal import JournalReader
+from chit.runs.receipt import Receipt
+from chit.runs.run import Run
+
+_MOST_KEPT = 200
+
+
+@dataclass
+class _Followed:
+    run: Run
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    known: tuple[Receipt, JournalReader, int] | None = None
+
+    def catch_up(self) -> Receipt:
+        known, self.known = self.known, None  # A fold that fails halfway is not kept.
+        live, status = self.run.is_live(), self.run.journal.stat()
+        if known and known[2] == status.st_ino and known[1].offset <= status.st_size:
+            receipt, reader, _ = known
+            receipt.live = live
+            for event in reader.new_events():
+                receipt.add(event)
+        else:
+            reader = JournalReader(self.run.journal)
+            receipt = Receipt.read(self.run, reader)
+        self.known = receipt, reader, status.st_ino
+        return receipt
+
+
+class Receipts:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._recent: dict[str, _Followed] = {}
+
+    @contextmanager
+    def current(self, run: Run) -> Iterator[Receipt]:
+        """The run's receipt, which no other thread adds to meanwhile."""
+        with self._turn:
+            followed = self._recent[run.id] = self._recent.pop(run.id, None) or _Followed(run)
+            if len(self._recent) > _MOST_KEPT:
+                del self._recent[next(iter(self._recent))]
+        with followed.turn:
+            try:
+                receipt = followed.catch_up()
+            except KeyError:
+                message = f"{run.journal} tells of a step that never started"
+                raise ChitError(message, f"lines are missing; delete {run.folder}") from None
+            yield receipt

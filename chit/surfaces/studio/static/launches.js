@@ -1,0 +1,1 @@
+export const launchList=()=>({}), launchView=()=>null;

@@ -1,0 +1,69 @@
+// A run's steps by iteration. All iterations share one scale, and bars that overlap ran together.
+
+import { h } from "./dom.js";
+import { cost, duration, number } from "./format.js";
+import { icon, pager, spoken, tabStops, tone } from "./parts.js";
+import { here, route } from "./route.js";
+
+export function timeline({ rows, spans, total, before, after }, looping) {
+  if (!total) return h("p.quiet", null, "No step has started.");
+  const { step, from = 0 } = route().query;
+  const scale = Object.values(spans).reduce((a, b) => Math.max(a, b), 1);
+  const stops = tabStops(rows.filter((row) => row.id).map((row) => row.key), step);
+  const drawn = rows.map((row, index) => [
+    looping &&
+      row.iteration !== rows[index - 1]?.iteration &&
+      h(
+        "h3.iteration",
+        { key: row.iteration },
+        `Iteration ${row.iteration}`,
+        h("span", null, duration(spans[row.iteration] ?? 0)),
+      ),
+    row.id ? stepRow(row, scale, stops) : judgementRow(row),
+  ]);
+  const page = (start) => start != null && here({ from: start });
+  const place = `${number(+from + 1)}–${number(+from + rows.length)} of ${number(total)}`;
+  return [
+    pager("Pages of the timeline", ["Earlier", page(before)], ["Later", page(after)], place),
+    h("div.card.timeline", { "data-list": "" }, drawn),
+  ];
+}
+
+function stepRow(row, scale, stops) {
+  const status = row.unmet ? "unmet" : row.status;
+  const [begin, end] = row.bar.map((ms) => (100 * ms) / scale);
+  const remark = row.activity ?? row.unmet ?? (row.status !== "ok" && spoken(row.status));
+  return h(
+    "a.row",
+    { key: row.key, href: here({ step: row.key }), style: `--depth:${row.depth}`, ...stops(row.key) },
+    h("span.id", null, icon(status), h("strong", null, row.id), row.again && h("em", null, "again")),
+    h("span.who", null, row.who, remark && h("span.remark", { class: tone(status) }, remark)),
+    h(
+      "span.track",
+      null,
+      h("span.span", {
+        class: `${row.kind} ${tone(status)}`,
+        style: `left:${begin}%;width:${end - begin}%`,
+      }),
+    ),
+    h("span.figure", null, duration(row.elapsedMs)),
+    h("span.figure.price", null, cost(row.usage)),
+  );
+}
+
+const judgementRow = ({ key, depth, decision, signals, stale }) =>
+  h(
+    "div.judgement",
+    { key, style: `--depth:${depth}` },
+    h("strong", { class: tone(decision) }, spoken(decision)),
+    stale ? h("span.signal", null, stale) : signals.map(signal),
+  );
+
+export const signal = ({ condition, seen, decision }) =>
+  h(
+    "span.signal",
+    null,
+    icon(decision === "continue" ? "unmet" : decision),
+    h("code", null, condition),
+    h("span", null, seen),
+  );

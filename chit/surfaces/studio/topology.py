@@ -1,0 +1,68 @@
+"""The Program that a run was given, as nested graphs for the page to lay out."""
+
+from chit.ir.program import Program
+from chit.render.picture import Box, Group, Picture
+from chit.runs.views import Json, present
+
+MOST_STEPS = 1_500
+
+
+def describe(program: Program) -> Json:
+    steps = sum(len(member.steps) for member in program.family)
+    return {
+        "description": program.description,
+        "steps": steps,
+        "graph": _graph(Picture(program.id, program)) if steps <= MOST_STEPS else None,
+        "agents": [
+            present(
+                name=name if member is program else f"{member.id}: {name}",
+                binding=str(participant.binding),
+                effort=participant.binding.effort,
+                permission=participant.permission,
+                shell=participant.shell,
+                env=participant.binding.env,
+                instructions=participant.instructions,
+            )
+            for member in reversed(program.family)
+            for name, participant in member.participants.items()
+        ],
+    }
+
+
+def _graph(picture: Picture) -> Json:
+    """A nested routine is one node that holds a graph, and arrows from outside end at that node."""
+    chains: dict[str, list[tuple[str, Json]]] = {}  # A box's node and graph at each depth.
+
+    def draw(group: Group, path: str, outer: list[tuple[str, Json]]) -> Json:
+        graph: Json = {"nodes": [], "edges": []}
+        members: list[tuple[Box, Group | None]] = [(box, None) for box in group.boxes[bool(path) :]]
+        members += ((inner.boxes[0], inner) for inner in group.groups)
+        for box, inner in sorted(members, key=lambda member: int(member[0].id[1:])):
+            chain = chains[box.id] = [*outer, (box.id, graph)]
+            node = _node(box, path)
+            graph["nodes"].append(
+                node | ({"graph": draw(inner, node["path"], chain)} if inner else {})
+            )
+        return graph
+
+    root = draw(picture.root, "", [])
+    for arrow in picture.arrows:
+        ends = list(zip(chains[arrow.tail], chains[arrow.head], strict=False))
+        parting = next((pair for pair in ends if pair[0][0] != pair[1][0]), None)
+        if pair := parting or (ends[-1] if arrow.line == "previous" else None):
+            (tail, graph), (head, _) = pair
+            edge = {"line": arrow.line, "label": arrow.label, "tainted": arrow.tainted}
+            graph["edges"].append({"tail": tail, "head": head, **edge})
+    return root
+
+
+def _node(box: Box, within: str) -> Json:
+    paths = {"input": None, "result": None, "until": f"{within}/"}
+    return present(
+        id=box.id,
+        kind=box.kind,
+        title=box.title,
+        notes=box.notes,
+        tainted=box.tainted or None,
+        path=paths.get(box.kind, f"{within}/{box.title}".removeprefix("/")),
+    )
