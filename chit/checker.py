@@ -159,6 +159,10 @@ def _is_program(document: Document) -> bool:
     match document.value:
         case {"steps": dict(), "participants": dict()}:
             return True
+        case {"steps": [{"title": _, "body": _}, *_], "schema": _}:
+            return True
+        case {"tasks": [{"id": _, "title": _, "body": _}, *_]}:
+            return True
         case {"steps": list(steps)}:
             kinds = {"call", "format", "check", "ask", "routine"}
             return any(isinstance(s, dict) and "id" in s and kinds & s.keys() for s in steps)

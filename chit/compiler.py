@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chit.analysis.analyse import analyse
-from chit.diagnostics import Diagnostic, has_errors, suggest
+from chit.diagnostics import Diagnostic, Location, has_errors, suggest
 from chit.errors import ChitError
+from chit.frontend import rules
 from chit.frontend.config import Config, global_config_path
 from chit.frontend.cycles import walk
 from chit.frontend.files import Files
+from chit.frontend.jsontext import Document
 from chit.frontend.library import Library, file_kind
 from chit.frontend.lowering import Unit
 from chit.frontend.spans import span
+from chit.frontend.tasks import LoweredGraph, Written, graph_kind, lower_graph
 from chit.frontend.wording import quote
-from chit.ir.places import Origin
+from chit.ir.overrides import REQUIRED_CHECKS
+from chit.ir.places import Origin, Place
 from chit.ir.program import Program
+from chit.ir.tasks import Choice, Kind
 
 
 class CompileError(ChitError):
@@ -42,6 +47,21 @@ class Compiled:
         if self.program is None or has_errors(self.diagnostics):
             raise CompileError(self.target, self.diagnostics)
         return self.program
+
+
+@dataclass(frozen=True)
+class CompiledGraph:
+    """A plan or a batch. If it has errors, tasks may be missing from `programs`."""
+
+    name: str
+    lowered: LoweredGraph
+    programs: Mapping[Choice, Compiled]
+    diagnostics: tuple[Diagnostic, ...]
+    """Of the file, and of all that its tasks run."""
+
+    def require_sound(self) -> None:
+        if has_errors(self.diagnostics):
+            raise CompileError(self.name, self.diagnostics)
 
 
 class Compiler:
@@ -86,6 +106,53 @@ class Compiler:
             )
         return compiled
 
+    def compile_choice(
+        self, choice: Choice, as_loop: bool = True, checks: Mapping[Place, Location] | None = None
+    ) -> Compiled:
+        """A target with the caller's limits and checks in it. `checks` is where those stand."""
+        if choice.recipe and not self.config.target(choice.recipe) and self.config.whole:
+            help = suggest(choice.recipe[:100], self.targets(), "routines and recipes")
+            raise ChitError(f"there is no routine or recipe {quote(choice.recipe)}", help)
+        if choice.manifest_path:
+            unit = self._file_unit(choice.manifest_path, as_loop)
+        else:
+            unit = self._unit(choice.recipe) if choice.recipe else self._library.built_in_loop()
+        if unit.lowered and not has_errors(unit.faults):
+            program, origin = unit.lowered
+            program = choice.overrides(program, unit.recipe or {}).applied_to(program)
+            places = dict(origin.locations)
+            if choice.required_checks is not None:
+                places = {p: at for p, at in places.items() if p[:2] != ("steps", REQUIRED_CHECKS)}
+            origin = replace(origin, locations=places | dict(checks or {}))
+            unit = replace(unit, lowered=(program, origin))
+        return self._compiled(choice.target or "converge", unit)
+
+    def compile_planner(self) -> Compiled:
+        return self._compiled("planner", self._library.planner())
+
+    def load(self, path: str) -> Document:
+        return self._files.load(self._files.locate(path))
+
+    def graph_kind(self, target: str) -> Kind | None:
+        """Whether a target is the file of a plan or a batch."""
+        return None if self.config.target(target) else graph_kind(self.load(target))
+
+    def compile_graph(
+        self, document: Document, kind: Kind, max_iterations: int | None = None
+    ) -> CompiledGraph:
+        """A plan or a batch, and every Program that it would run."""
+        if (found := graph_kind(document)) not in (kind, None):
+            name = document.source.name
+            raise ChitError(f"{quote(name)} is a {found}", f"use `chit {found} start {name}`")
+        faults = list(self.config.faults)
+        lowered = lower_graph(document, kind, self._files, faults, max_iterations)
+        programs: dict[Choice, Compiled] = {}
+        for choice, written in {each.task.choice: each for each in lowered.tasks[::-1]}.items():
+            if compiled := self._compile_task(written):
+                programs[choice] = compiled
+                faults += compiled.diagnostics
+        return CompiledGraph(document.source.name, lowered, programs, tuple(_in_order(faults)))
+
     def check(self, targets: Sequence[str] = ()) -> list[Diagnostic]:
         """The faults of some targets or config files, or else of the config and all it names."""
         units: list[Unit] = []
@@ -94,6 +161,8 @@ class Compiler:
         for target in dict.fromkeys(targets):
             if path := self._config_path(target):
                 libraries.append(self._library_of(path))
+            elif kind := self.graph_kind(target):
+                faults += self.compile_graph(self.load(target), kind).diagnostics
             else:
                 units.append(self._unit(target))
         for library in dict.fromkeys(libraries):
@@ -108,20 +177,28 @@ class Compiler:
         bindings = {p.binding.name: p.binding for p in participants if p.binding.env}
         return {name: self._library.registry.env_values(b) for name, b in bindings.items()}
 
+    def _compile_task(self, written: Written) -> Compiled | None:
+        choice, named = written.task.choice, written.target
+        try:
+            compiled = self.compile_choice(choice, checks=written.check_places)
+        except ChitError as error:
+            if choice.recipe and not self.config.target(choice.recipe):
+                named.fault(rules.UNKNOWN_ROUTINE, error.message, error.help or "")
+            else:
+                named.fault(rules.INVALID_VALUE, error.message, error.help or "remove that limit")
+            return None
+        if (program := compiled.program) and not has_errors(compiled.diagnostics):
+            takes = [program.inputs[name].type for name in program.main_inputs]
+            if takes != ["string"]:
+                message = f"{quote(compiled.target)} has no one text input to take the `body`"
+                named.fault(rules.INVALID_VALUE, message, "give it exactly one required input")
+        return compiled
+
     def _unit(self, target: str, as_loop: bool = False) -> Unit:
         if entry := self.config.target(target):
             return self._library.entry(entry)
-        if self._config_path(target):
-            help = f"name one of its routines; {suggest('', self.targets(), 'targets here')}"
-            raise ChitError(f"{quote(target)} is a config file, which cannot be run", help)
-        path = self._files.locate(target)
-        is_path = "/" in target or "." in target
-        if self._files.exists(path) and (is_path or path.is_file()):
-            return self._library.file(path, as_loop)
-        if is_path:
-            nearby = (self._files.name(file) for file in _json_files(path.parent))
-            help = suggest(self._files.name(path), nearby, "JSON files in that folder")
-            raise ChitError(f"there is no file {quote(target)}", help)
+        if "/" in target or "." in target or self._files.locate(target).is_file():
+            return self._file_unit(target, as_loop)
         if not self.config.whole:  # It may well be in the part that could not be read.
             return Unit()
         help = suggest(target, self.targets(), "routines and recipes")
@@ -129,6 +206,20 @@ class Compiler:
             f"there is no routine or recipe {quote(target)}",
             help if self.targets() else "`chit init` writes a first routine",
         )
+
+    def _file_unit(self, target: str, as_loop: bool) -> Unit:
+        if self._config_path(target):
+            help = f"name one of its routines; {suggest('', self.targets(), 'targets here')}"
+            raise ChitError(f"{quote(target)} is a config file, which cannot be run", help)
+        path = self._files.locate(target)
+        if not self._files.exists(path):
+            nearby = (self._files.name(file) for file in _json_files(path.parent))
+            help = suggest(self._files.name(path), nearby, "JSON files in that folder")
+            raise ChitError(f"there is no file {quote(target)}", help)
+        if kind := graph_kind(self._files.load(path)):
+            message = f"{quote(target)} is a {kind}, not a routine or a manifest"
+            raise ChitError(message, f"start it with `chit {kind} start {target}`")
+        return self._library.file(path, as_loop)
 
     def _config_path(self, target: str) -> Path | None:
         path = self._files.locate(target)
@@ -165,7 +256,11 @@ class Compiler:
             origins = {program: replace(o, whole=False) for program, o in origins.items()}
         found = {*faults, *(fault for unit in units for fault in unit.faults)}
         found.update(analyse(origins, self._surface))
-        return sorted(found, key=lambda d: (d.location.source.name, span(d.location), d.message))
+        return _in_order(found)
+
+
+def _in_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(set(found), key=lambda d: (d.location.source.name, span(d.location), d.message))
 
 
 def _with_children(units: Iterable[Unit]) -> list[Unit]:

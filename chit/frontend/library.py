@@ -1,5 +1,6 @@
 """The routines, recipes and files that one config can reach, each lowered once."""
 
+import json
 from dataclasses import dataclass
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -77,10 +78,21 @@ class Library:
         return self._units[path, as_loop]
 
     def built_in_loop(self) -> Unit:
-        data = package_files("chit.frontend").joinpath("converge.json").read_bytes()
-        document, unit = parse_json("<built-in converge>", data), Unit()
-        top = Node(document.value, document.source, (), unit.faults)
-        unit.lowered = ManifestLowering(top, self.registry, "built-in", self._here).lower(None)
+        if "converge" not in self._units:
+            unit = self._units["converge"] = Unit()
+            top = _built_in("converge", unit)
+            unit.lowered = ManifestLowering(top, self.registry, "built-in", self._here).lower(None)
+        return self._units["converge"]
+
+    def planner(self) -> Unit:
+        """The routine that drafts a plan. Its reply is held to the published plan schema."""
+        from chit.frontend.schemas import schema_text
+
+        unit = Unit()
+        top = _built_in("planner", unit)
+        top.value["steps"][0]["json"] = {"schema": json.loads(schema_text("plan"))}
+        lowering = RoutineLowering(top, self.registry, "built-in", self._here)
+        self._close(_Opened(unit, "planner", lowering), {})
         return unit
 
     def everything(self) -> tuple[list[Unit], list[Diagnostic]]:
@@ -189,6 +201,12 @@ def file_kind(document: Document, path: Path | None = None) -> FileKind | None:
         votes["config"] += "agents" in value
     kind = max(votes, key=votes.__getitem__)
     return kind if votes[kind] else None
+
+
+def _built_in(name: str, unit: Unit) -> Node:
+    data = package_files("chit.frontend").joinpath(f"{name}.json").read_bytes()
+    document = parse_json(f"<built-in {name}>", data)
+    return Node(document.value, document.source, (), unit.faults)
 
 
 def _top(document: Document, unit: Unit) -> Node | None:

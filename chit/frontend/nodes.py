@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Rule, Source, suggest
 from chit.frontend import rules
-from chit.frontend.models.base import IDENT, SLUG, Model
+from chit.frontend.models.base import IDENT, NAME, SLUG, Model
 from chit.frontend.secrets import is_secret
 from chit.frontend.wording import describe, quote, series
 
@@ -29,6 +29,7 @@ _BARE = re.compile(r"[0-9]+(\.[0-9]+)?|true|false")
 _NAMING = {
     SLUG: "use lower-case letters, digits and hyphens, and start with a letter",
     IDENT: "use letters, digits and underscores, and do not start with a digit",
+    NAME: "use up to 64 letters, digits, `-` and `_`, and start with a letter or a digit",
 }
 
 

@@ -11,6 +11,7 @@ from chit.frontend.registry import seconds
 from chit.frontend.wording import quote
 from chit.ir.loop import ChecksPass, Loop, Proceeds
 from chit.ir.overrides import REQUIRED_CHECKS
+from chit.ir.places import Place
 from chit.ir.program import Broken, Call, Check, Command, Input, Step
 
 _FEEDBACK = "prior_review"
@@ -68,16 +69,13 @@ class Policy:
             node["reviewStep"].fault(rules.LOOP_SHAPE, message, "add a call step for the review")
             implement = None
         self._feed(node.key)
-        commands = self._commands(node)
+        commands = required_checks(node, "requiredChecks", locations)
         if not review:
             return Loop((), model.max_iterations)
         loop = self._loop(implement, review, node["reviewStep"].location, model.max_iterations)
         if not commands:
             return loop
         self.closing_steps = (Check(id=REQUIRED_CHECKS, commands=commands, confirms=review),)
-        locations["steps", REQUIRED_CHECKS] = locations["loop", "until", 1] = node[
-            "requiredChecks"
-        ].key
         return replace(loop, until=(*loop.until, ChecksPass()))
 
     def _implied(self) -> Loop | None:
@@ -143,17 +141,22 @@ class Policy:
                 node.fault(rules.LOOP_SHAPE, message, help, on_key=True)
         self._inputs[_FEEDBACK] = replace(self._inputs[_FEEDBACK], required=False)
 
-    def _commands(self, policy: Node) -> tuple[Command, ...]:
-        commands: list[Command] = []
-        for node in policy.elements("requiredChecks"):
-            model = node.read(models.RequiredCheck)
-            if not node.faulty:
-                place = ("steps", REQUIRED_CHECKS, "commands", len(commands))
-                self._lowering.locations[place] = node.location
-                self._lowering.note(place, node, timeout="timeoutMs", name="name")
-                self._lowering.note_each(
-                    (*place, "argv"), [node["command"], *node.elements("args")]
-                )
-                argv = (model.command, *model.args)
-                commands.append(Command(argv, seconds(model.timeout_ms), model.name))
-        return tuple(commands)
+
+def required_checks(owner: Node, key: str, locations: dict[Place, Location]) -> tuple[Command, ...]:
+    """The commands listed under a key. Where each part stands is added to `locations`."""
+    commands: list[Command] = []
+    for node in owner.elements(key):
+        model = node.read(models.RequiredCheck)
+        if node.faulty:
+            continue
+        place = ("steps", REQUIRED_CHECKS, "commands", len(commands))
+        locations["steps", REQUIRED_CHECKS] = locations["loop", "until", 1] = owner[key].key
+        locations[place] = node.location
+        for name, written in (("timeout", "timeoutMs"), ("name", "name")):
+            if written in node:
+                locations[(*place, name)] = node[written].location
+        for index, word in enumerate([node["command"], *node.elements("args")]):
+            locations[(*place, "argv", index)] = word.location
+        argv = (model.command, *model.args)
+        commands.append(Command(argv, seconds(model.timeout_ms), model.name))
+    return tuple(commands)

@@ -11,8 +11,15 @@ from chit.frontend.models.base import Model
 from chit.frontend.models.config import Config
 from chit.frontend.models.manifest import Manifest
 from chit.frontend.models.routine import Routine
+from chit.frontend.models.tasks import Batch, Plan
 
-MODELS: dict[str, type[Model]] = {"config": Config, "routine": Routine, "manifest": Manifest}
+MODELS: dict[str, type[Model]] = {
+    "config": Config,
+    "routine": Routine,
+    "manifest": Manifest,
+    "plan": Plan,
+    "batch": Batch,
+}
 
 
 class _Generator(GenerateJsonSchema):

@@ -36,8 +36,7 @@ def bind_inputs(program: Program, given: Mapping[str, str | Sequence[str]], cwd:
 
 def main_input(program: Program) -> str:
     """The input that a value without a name is for: the one that is required, or the only one."""
-    names = [name for name, declared in program.inputs.items() if declared.required]
-    if len(names := names or list(program.inputs)) == 1:
+    if len(names := program.main_inputs) == 1:
         return names[0]
     if not names:
         raise UsageError(f"`{program.id}` takes no input", "run it without a value")

@@ -154,6 +154,11 @@ class Program:
     def step(self, id: str) -> Step:
         return self.steps[self.position[id]]
 
+    @property
+    def main_inputs(self) -> list[str]:
+        """Those that a value without a name could be for: the required ones, or else all."""
+        return [name for name, one in self.inputs.items() if one.required] or list(self.inputs)
+
     @cached_property
     def family(self) -> tuple[Program, ...]:
         """This Program and all that it nests, once each, children before their parents."""

@@ -32,7 +32,7 @@ def mutations(value):
                 yield f"{path} = {new}", changed(value, path, new)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FILES)
 def test_the_schema_and_the_compiler_agree_on_structure(tmp_path, name):
     validator = Draft202012Validator(json.loads(schema_text(name)))
     files = full_project()

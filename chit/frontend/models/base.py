@@ -1,4 +1,4 @@
-"""The types that all three kinds of file are made of."""
+"""The types that all kinds of file are made of."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 
 SLUG = "[a-z][a-z0-9-]*"
 IDENT = "[A-Za-z_][A-Za-z0-9_]*"
+NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 MAX_STEPS = 50_000
 _LARGEST = 2**53 - 1
 

@@ -9,7 +9,8 @@ from chit.surfaces.cli.common import show
 
 def schema(
     name: Annotated[
-        Literal["config", "routine", "manifest"], typer.Argument(help="The kind of file.")
+        Literal["config", "routine", "manifest", "plan", "batch"],
+        typer.Argument(help="The kind of file."),
     ],
 ) -> None:
     """Print the JSON Schema of a kind of file, for an editor."""
