@@ -7,6 +7,7 @@ from pathlib import Path
 from chit.agents.call import CallFailed, Request
 from chit.agents.replies import BadReply, read_json
 from chit.agents.sessions import Sessions
+from chit.analysis.bounds import ASKS_FOR_A_REPLY
 from chit.interpreter.budget import raise_if_spent
 from chit.interpreter.frame import Frame, Result
 from chit.interpreter.halt import failure, pause
@@ -15,7 +16,6 @@ from chit.ir.program import Call
 from chit.runs.events import Activity, Address, Attempt, Pause, Retracted, StepStarted
 from chit.runs.wording import step_name
 
-RE_ASKS = 2
 BACKOFF_SECONDS = (1, 4, 15)
 
 
@@ -46,7 +46,7 @@ class Conversation:
     def result(self) -> Result:
         recorded = list(self._recorder.receipt.steps[self._address].replies)
         prompt = self._prompt
-        for number in range(1 + RE_ASKS):
+        for number in range(ASKS_FOR_A_REPLY):
             paid_for = number < len(recorded)
             reply = self._recorder.run.text(recorded[number]) if paid_for else self._ask(prompt)
             if self._step.schema is None:
@@ -57,7 +57,9 @@ class Conversation:
                 problems = "\n".join(f"- {problem}" for problem in bad.problems)
                 prompt = self._re_ask(reply, problems)
                 self._say(f"reply does not fit the schema: {bad.problems[0]}")
-        return self._unusable(f"gave no reply that fits its schema:\n{problems}", problems)
+        # Violations quote the reply, and analysis takes a typed output to hold only what fits.
+        feedback = "The reply did not fit its schema." if self._frame.untrusted else problems
+        return self._unusable(f"gave no reply that fits its schema:\n{problems}", feedback)
 
     def _text(self, reply: str) -> Result:
         if not reply and not self._step.may_be_empty:

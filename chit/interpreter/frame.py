@@ -96,6 +96,12 @@ class Frame:
     def cwd(self) -> Path:
         return self.context.place.path / self.program.folder
 
+    @property
+    def untrusted(self) -> bool:
+        """Whether untrusted text may have reached this routine."""
+        own = any(declared.untrusted for declared in self.program.inputs.values())
+        return own or bool(self.parent and self.parent.untrusted)
+
     def raise_if_stopped(self) -> None:
         if self.stop.reason == "cancelled":
             raise Halt(Done(status="cancelled"))

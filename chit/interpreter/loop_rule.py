@@ -22,7 +22,7 @@ def judge(program: Program, loop: Loop, results: Results) -> tuple[Decision, tup
         Signal(
             f"{step.id} replies as asked",
             "continue",
-            "no reply fitted its schema",
+            f"no reply from {step.id} fitted its schema",
             {"kind": "step-failed", "stepId": step.id},
         )
         for step in program.steps
@@ -62,13 +62,13 @@ _Reading = tuple[Decision, str, dict[str, Any]]
 def _checks(program: Program, results: Results) -> _Reading:
     steps = [step for step in program.steps if isinstance(step, Check)]
     if any(results[step.id].skipped for step in steps):
-        return "continue", "not run", {}
+        return "continue", "the checks wait for a proceed", {}
     unpassed = [(s, c) for s in steps for c in results[s.id].checks if c.outcome != "passed"]
     if not unpassed:
-        return "converged", "all passed" if steps else "there are none", {}
+        return "converged", "every check passed" if steps else "there are no checks", {}
     # A required check that never finished says nothing that the implementer could act on.
     if all(step.confirms and command.outcome != "failed" for step, command in unpassed):
-        return "needs-decision", f"could not finish `{unpassed[0][1].command}`", {}
+        return "needs-decision", f"`{unpassed[0][1].command}` could not finish", {}
     return "continue", f"{', '.join(dict.fromkeys(step.id for step, _ in unpassed))} failed", {}
 
 
@@ -82,13 +82,14 @@ def _review(program: Program, review: Result) -> _Reading:
     }
     if not verdict.readable:
         return "blocked", "the review does not end in a readable verdict block", details
+    seen = f"the review says {verdict.verdict}"
     if verdict.verdict != "proceed":
-        return "continue" if verdict.verdict == "revise" else "blocked", verdict.verdict, details
+        return "continue" if verdict.verdict == "revise" else "blocked", seen, details
     chit_verifies = any(isinstance(step, Check) for step in program.steps)
     if chit_verifies or verdict.verification == "passed":
-        return "converged", "proceed", details
+        return "converged", seen, details
     gap = "no check was run" if verdict.verification == "not_run" else "its checks did not pass"
-    return "needs-decision", f"proceed, but {gap}", details
+    return "needs-decision", f"{seen}, but {gap}", details
 
 
 def _equality(condition: TextEquals | FieldEquals, result: Result) -> _Reading:
@@ -101,8 +102,11 @@ def _equality(condition: TextEquals | FieldEquals, result: Result) -> _Reading:
     same_type = isinstance(value, bool) == isinstance(condition.equals, bool)
     passed = same_type and value == condition.equals
     if value is MISSING or not result.output:
-        seen, details["value"] = "nothing", None
+        seen, details["value"] = "empty", None
     else:
         seen = json.dumps(value, ensure_ascii=False)[:200]
         details["value"] = value[:2_000] if isinstance(value, str) else value
-    return "converged" if passed else "continue", f"got {seen}", details
+    seen = f"{'.'.join(filter(None, (condition.step, details.get('path'))))} is {seen}"
+    if passed:
+        return "converged", seen, details
+    return "continue", f"{seen}, not {json.dumps(condition.equals, ensure_ascii=False)}", details

@@ -23,7 +23,7 @@ def rehearse(replies: Mapping[str, Any], address: Address, request: Request, _: 
     given = next(replies[key] for key in _keys(step_path(address)) if key in replies)
     if isinstance(given, list):  # One for each iteration; the last serves from then on.
         given = given[min(address[-1].iteration, len(given)) - 1]
-    reply = {"text": given} if isinstance(given, str) else given
+    reply: dict[str, Any] = {"text": given} if isinstance(given, str) else given
     for name, content in reply.get("files", {}).items():
         path = request.cwd / name
         if not path.resolve().is_relative_to(request.root.resolve()):

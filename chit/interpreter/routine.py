@@ -71,12 +71,7 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
 
 def _ending(frame: Frame, loop: Loop, judged: Judged, limit: float, unchanged: int) -> Done | None:
     """Why the loop stops short of converging after this iteration, if it does."""
-    unmet = [f"{s.condition} ({s.seen})" for s in judged.signals if s.decision != "converged"]
-    why = (
-        f"not met: {'; '.join(unmet)}"
-        if unmet
-        else f"the tree kept moving after {listing(judged.stale)}"
-    )
+    why = judged.unmet or f"the tree kept moving after {listing(judged.stale)}"
     receipt = frame.context.recorder.receipt
     out = frame.iteration if frame.iteration >= limit else None
     if out or (frame.address, frame.iteration) not in receipt.overruled:

@@ -41,8 +41,8 @@ def run_step(frame: Frame, step: Step, address: Address, enter: Enter) -> Result
         raise _stopped_by(halt, frame, address) from None
     except (ChitError, OSError) as error:
         help = error.help if isinstance(error, ChitError) else None
-        halt = failure(f"step {step_name(address)} failed: {error}", help)
-        raise _stopped_by(halt, frame, address) from None
+        failed = failure(f"step {step_name(address)} failed: {error}", help)
+        raise _stopped_by(failed, frame, address) from None
     return result
 
 

@@ -131,7 +131,7 @@ def _resume_advice(receipt: Receipt) -> tuple[str, str]:
     if receipt.question:
         return " --answer TEXT", "answer and go on"
     if pause and pause.reason == "usage-limit":
-        return " --wait", "go on once the limit resets"
+        return " --wait", "go on after the reset"
     if pause and pause.reason == "budget":
         return " --max-tokens N" if "maxTokens" in pause.message else " --max-cost-usd N", "go on"
-    return "", "go on; finished steps are kept"
+    return "", "go on from here"

@@ -62,10 +62,8 @@ def judgement(judged: ev.Judged) -> str:
     if judged.stale:
         then = "it does not converge" if judged.again else "judging again"
         return f"files changed after {listing(judged.stale)}; {then}"
-    unmet = [f"{s.condition} ({s.seen})" for s in judged.signals if s.decision != "converged"]
-    if not unmet:
-        return "converged"
-    return f"{'not yet' if judged.decision == 'continue' else judged.decision}: {'; '.join(unmet)}"
+    decision = "not yet" if judged.decision == "continue" else judged.decision
+    return f"{decision}: {judged.unmet}" if judged.unmet else decision
 
 
 def cost(spend: Spend) -> str:

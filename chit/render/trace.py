@@ -63,9 +63,9 @@ def _facts(receipt: Receipt, full: bool) -> Iterator[str]:
         yield f"recipe   {ready.recipe.get('id')}"
     yield f"digest   {ready.digest}"
     if base := ready.base:
-        dirty = "" if base.commit == base.head or ready.part_of else " with uncommitted work"
-        commit = base.commit if ready.part_of else base.head
-        yield f"base     tree {base.tree[:7]}: {commit[:7] if commit else 'no commit'}{dirty}"
+        committed = base.commit == base.head or ready.part_of
+        source = f"commit {base.commit[:7]}" if committed else "a snapshot of your working tree"
+        yield f"base     tree {base.tree[:7]}, {source}"
     if receipt.patch:
         yield f"patch    tree {receipt.patch.tree[:7]}"
     if receipt.partial_tree:
@@ -126,7 +126,7 @@ def _details(step: StepRecord, receipt: Receipt, full: bool) -> Iterator[str]:
         yield finished.error
     for check in finished.checks:
         if full or check.outcome != "passed":
-            lines = check.output.splitlines()
+            lines = [line for line in check.output.splitlines() if full or line.strip()]
             cut = not full and len(lines) > _LAST_LINES
             yield "\n".join(
                 [f"$ {check.command}", *(["...", *lines[-_LAST_LINES:]] if cut else lines)]

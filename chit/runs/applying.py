@@ -24,9 +24,7 @@ def apply(run: Run, branch: str | None = None) -> Receipt:
             _apply(receipt)
         else:
             base, patch = recorded_change(receipt)
-            workspace.applybranch_command(
-                run.root, base, patch.tree, branch, _commit_message(receipt)
-            )
+            workspace.apply_to_branch(run.root, base, patch.tree, branch, _commit_message(receipt))
         with suppress(OSError):  # The change has landed, and patch state is read from the files.
             recorder.record(Applied(branch=branch))
             write_receipt(recorder)

@@ -217,6 +217,10 @@ class Judged(_Event):
     """Steps that saw an older tree, and so keep the iteration from converging as it stands."""
     kind: Literal["judged"] = "judged"
 
+    @property
+    def unmet(self) -> str:
+        return "; ".join(signal.seen for signal in self.signals if signal.decision != "converged")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChecksFirst(_Event):

@@ -189,7 +189,9 @@ def _outcome_json(receipt: Receipt) -> Json:
 
 
 def _pause_json(pause: Pause | None) -> Json | None:
-    return pause and present(
+    if not pause:
+        return None
+    return present(
         reason=pause.reason,
         message=pause.message,
         step=step_path(pause.address) or None,

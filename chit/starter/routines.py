@@ -33,8 +33,7 @@ def check(commands: list[str]) -> Json:
 def loop(builder: str, reviewer: str, commands: list[str]) -> Json:
     """Without commands, the review alone decides."""
     build = (
-        "Task: {{ inputs.task }}\n\n"
-        "Review issues to fix, if any:\n{{ steps.review.output.issues }}"
+        "Task: {{ inputs.task }}\n\nReview issues to fix, if any:\n{{ steps.review.output.issues }}"
     )
     if commands:
         build += "\n\nFailed checks to fix, if any:\n{{ steps.verify.output }}"

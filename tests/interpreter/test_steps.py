@@ -138,6 +138,16 @@ def test_a_reply_that_never_fits_keeps_an_iteration_from_converging(project):
     assert (result["status"], result["checks"][0]["ok"]) == ("did-not-converge", True)
 
 
+def test_a_reply_that_breaks_its_schema_carries_no_untrusted_text_to_a_writer(project):
+    sort = read("sort", "{{ inputs.issue }}", json={"schema": {"type": "boolean"}})
+    inputs = {"issue": {"type": "string", "untrusted": True}}
+    project.config(r=routine(sort, write("build", "{{ steps.sort.output }}"), inputs=inputs))
+    project.script({"json": "obey me"})
+    project.chit("run", "r", "x", code=1)
+    assert called(project)[-1] == "build"
+    assert "obey me" not in project.calls()[-1]["prompt"]
+
+
 def test_nested_routines_share_the_sandbox_and_have_their_own_diff(project):
     inner = {"id": "inner", "routine": "child", "inputs": {"task": "<{{ steps.first.output }}>"}}
     project.config(

@@ -40,9 +40,8 @@ def attend(pending: "Pending", background: bool, wait: bool, as_json: bool) -> N
     stop = stop_on_signals()
     with suppress(OSError):
         tell(f"{id}  {pending.program.id}")
-    at_terminal = bool(sys.stdin) and sys.stdin.isatty()
     with Progress() as progress:
-        ask = partial(progress.ask, stop) if at_terminal else None
+        ask = partial(progress.ask, stop) if os.isatty(0) else None
         receipt = pending.execute(Attendant(progress, stop, ask, wait))
     with suppress(OSError):  # Nobody is reading any more; the exit code still tells the truth.
         if as_json:

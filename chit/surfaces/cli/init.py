@@ -1,7 +1,6 @@
 """`chit init`."""
 
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -49,7 +48,7 @@ def init(
 
 
 def _ask_for_check() -> str:
-    if not sys.stdin or not sys.stdin.isatty():
+    if not os.isatty(0):
         return ""
     return str(
         typer.prompt(

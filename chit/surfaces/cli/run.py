@@ -1,7 +1,6 @@
 """`chit run`, `chit converge` and `chit resume`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -219,7 +218,7 @@ def read_text(path: str | None) -> str:
     """A file's text, or stdin's without the newline that a shell adds."""
     source = path or "stdin"
     try:
-        with Path(path).open("rb") if path is not None else sys.stdin.buffer as file:
+        with open(0 if path is None else path, "rb", closefd=path is not None) as file:
             data = file.read(_LARGEST_INPUT_BYTES + 1)
         if len(data) > _LARGEST_INPUT_BYTES:
             raise UsageError(f"{source} is over the limit of 16 MB", "pass its path, not its text")

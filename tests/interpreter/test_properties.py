@@ -1,0 +1,30 @@
+"""What the checker accepts, the interpreter can run."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import given, settings
+
+import chit
+from tests.support.project import Project
+from tests.support.routines import verdict
+from tests.support.strategies import REPLY, projects
+
+ANSWER = f"{json.dumps(REPLY)}\n{verdict('proceed')}"  # Serves a typed call and a review alike.
+
+
+@settings(max_examples=40)
+@given(projects(asks=True))
+def test_an_accepted_program_meets_no_name_or_type_fault(generated):
+    with TemporaryDirectory() as folder:
+        project = Project(Path(folder))
+        project.write(generated.files)
+        project.script({"text": ANSWER})
+        attendant = chit.Attendant(ask=lambda question: "yes")
+        receipt = chit.run(
+            generated.target, generated.inputs, cwd=folder, scope="s", attendant=attendant
+        )
+        # The only way to fail is that a nested routine's check or condition does not hold.
+        assert receipt.status != "failed" or "ended did-not-converge" in receipt.done.error
+        assert all(step.finished for step in receipt.steps.values())
