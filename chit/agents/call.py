@@ -13,7 +13,7 @@ from chit.agents.request import CallFailed, Reply, Request
 from chit.agents.resets import reset_time
 from chit.agents.usage import Session, Usage
 from chit.errors import ChitError
-from chit.ir.participants import Participant
+from chit.ir.participants import Binding, Participant
 from chit.system.excerpt import Excerpt
 from chit.system.process import CannotStart, Children, Exit
 from chit.system.stop import Stop
@@ -24,14 +24,19 @@ _ACTIVITY_CHARACTERS = 120
 _MESSAGE_BYTES = 2000
 
 
+def is_installed(binding: Binding, env: Mapping[str, str]) -> bool:
+    program = adapter_named(binding.adapter).program(binding)
+    # A relative path is looked for in the folder of the call, which may not exist yet.
+    relative = "/" in program and not program.startswith("/")
+    return relative or bool(shutil.which(program, path=env.get("PATH")))
+
+
 def preflight(participant: Participant, env: Mapping[str, str], allow_unenforced: bool) -> None:
     """Refuse a participant whose CLI is missing, or whose permission would not hold here."""
     binding = participant.binding
     adapter = adapter_named(binding.adapter)
     program = adapter.program(binding)
-    # A relative path is looked for in the folder of the call, which may not exist yet.
-    relative = "/" in program and not program.startswith("/")
-    if not relative and not shutil.which(program, path=env.get("PATH")):
+    if not is_installed(binding, env):
         raise ChitError(
             f"`{binding.name}` needs `{program}`, which is not on the PATH", adapter.install
         )

@@ -11,7 +11,7 @@ from chit.agents.call import Reply, Request, call
 from chit.errors import ChitError
 from chit.interpreter.frame import Context, EnvValues, Frame
 from chit.interpreter.halt import Halt, Halts
-from chit.interpreter.preparation import prepare
+from chit.interpreter.preparation import paths_to_copy, prepare
 from chit.interpreter.rehearsal import rehearse
 from chit.interpreter.routine import run_routine
 from chit.interpreter.stride import Stride
@@ -149,11 +149,7 @@ def _open_place(recorder: Recorder, program: Program, stop: Stop) -> AbstractCon
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
         return open_checkout(run.root)
-    copy = [
-        os.path.normpath(f"{member.folder}/{path}")
-        for member in program.family
-        for path in member.sandbox.copy
-    ]
+    copy = paths_to_copy(program)
     return open_sandbox(run.root, run.id, base, receipt.tree or base.tree, copy=copy, stop=stop)
 
 

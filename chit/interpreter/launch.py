@@ -109,7 +109,7 @@ def create(
         base = diff_from = None
         if launch.start_commit:
             base = trees.pin_commit(store.root, run.id, launch.start_commit)
-        elif program.sandboxed or _reads_diff(program):
+        elif program.sandboxed or reads_diff(program):
             base = trees.pin_checkout(store.root, run.id)
         if base and (launch.diff_base or not (isolated or program.sandboxed)):
             diff_from = trees.tree_of(store.root, launch.diff_base or "HEAD")
@@ -172,7 +172,7 @@ def _refuse_conflicts(program: Program, launch: Launch) -> None:
         raise UsageError(
             "a run in place leaves nothing to apply", "drop --auto-apply or --in-place"
         )
-    sessions = [participant.session for participant in _called(program) if participant.session]
+    sessions = [participant.session for participant in called(program) if participant.session]
     required = any(STABLE_SCOPE in member.requires for member in program.family)
     if (sessions or required) and not launch.scope:
         raise UsageError(
@@ -199,7 +199,7 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
     return question
 
 
-def _called(program: Program) -> list[Participant]:
+def called(program: Program) -> list[Participant]:
     participants = (
         member.participants[step.participant]
         for member in program.family
@@ -210,11 +210,11 @@ def _called(program: Program) -> list[Participant]:
 
 
 def _require_agents(program: Program, env_values: EnvValues, allow_unenforced: bool) -> None:
-    for participant in _called(program):
+    for participant in called(program):
         env = outside_git() | dict(env_values.get(participant.binding.name, {}))
         preflight(participant, env, allow_unenforced)
 
 
-def _reads_diff(program: Program) -> bool:
+def reads_diff(program: Program) -> bool:
     steps = (step for member in program.family for step in member.steps)
     return any(RunRef("diff") in template for step in steps for _, template in templates(step))

@@ -1,18 +1,24 @@
 """Gets the place ready and, before any call is paid for, finds what would break the checks."""
 
+import os
 import re
 import shlex
 import shutil
 from itertools import dropwhile
+from pathlib import Path
 
 from chit.errors import ChitError
 from chit.interpreter.checks import run_command
 from chit.interpreter.frame import Frame
-from chit.ir.program import Check, Command
+from chit.ir.program import Check, Command, Program
 from chit.runs.events import Activity
+from chit.system.process import Children
+from chit.system.stop import Stop
+from chit.workspace.place import Place
 from chit.workspace.probe import probe_imports
 
 _BARE_NAME = re.compile(r"[\w.+-]+")
+_NAME_OR_PATH = re.compile(r"[\w./+-]+")
 _ASSIGNMENT = re.compile(r"(?!PATH=)\w+=")
 
 
@@ -20,10 +26,7 @@ def prepare(frame: Frame) -> None:
     context, receipt = frame.context, frame.context.recorder.receipt
     in_sandbox = receipt.ready.place == "sandbox"
     family = frame.program.family
-    for program in family:
-        if not (context.place.path / program.folder).is_dir():
-            message = f"`{program.id}` runs in {program.folder}, where git sees no file"
-            raise ChitError(message, "run it from a folder that git does not ignore")
+    require_folders(frame.program, context.place)
     if in_sandbox:
         setup = {
             (member.folder, command): None for member in family for command in member.sandbox.setup
@@ -32,24 +35,46 @@ def prepare(frame: Frame) -> None:
             _set_up(frame, folder, command)
         if setup:
             _settle_tree(frame)
+    root = context.run.root if in_sandbox else None
+    try:
+        require_checks(frame.program, context.place, root, context.children, frame.stop)
+    finally:
+        frame.raise_if_stopped()  # A probe that was cut short has found nothing.
+
+
+def require_folders(program: Program, place: Place) -> None:
+    for member in program.family:
+        if not (place.path / member.folder).is_dir():
+            message = f"`{member.id}` runs in {member.folder}, where git sees no file"
+            raise ChitError(message, "run it from a folder that git does not ignore")
+
+
+def require_checks(
+    program: Program, place: Place, checkout: Path | None, children: Children, stop: Stop
+) -> None:
+    """Refuse checks that cannot start or, in a sandbox of `checkout`, would import its code."""
+    for folder, commands in checks_by_folder(program).items():
+        for command in commands:
+            _require_program(command, place.path / folder, place, children, stop)
+        if checkout:
+            probe_imports(place, checkout, list(commands), folder, children, stop)
+
+
+def checks_by_folder(program: Program) -> dict[str, dict[Command, None]]:
     checks: dict[str, dict[Command, None]] = {}
-    for member in family:
+    for member in program.family:
         for step in member.steps:
             if isinstance(step, Check):
                 checks.setdefault(member.folder, {}).update(dict.fromkeys(step.commands))
-    for folder, commands in checks.items():
-        for command in commands:
-            _require_program(frame, command)
-        if in_sandbox:
-            probe_imports(
-                context.place,
-                context.run.root,
-                list(commands),
-                folder,
-                context.children,
-                frame.stop,
-            )
-    frame.raise_if_stopped()
+    return checks
+
+
+def paths_to_copy(program: Program) -> list[str]:
+    return [
+        os.path.normpath(f"{member.folder}/{path}")
+        for member in program.family
+        for path in member.sandbox.copy
+    ]
 
 
 def _set_up(frame: Frame, folder: str, command: Command) -> None:
@@ -80,16 +105,16 @@ def _settle_tree(frame: Frame) -> None:
         )
 
 
-def _require_program(frame: Frame, command: Command) -> None:
-    context = frame.context
-    name = _first_program(command)
-    if not name or shutil.which(name, path=context.place.env.get("PATH")):
+def _require_program(
+    command: Command, cwd: Path, place: Place, children: Children, stop: Stop
+) -> None:
+    name = first_program(command)
+    # A path may be a writer's to create.
+    if not name or "/" in name or shutil.which(name, path=place.env.get("PATH")):
         return
     if command.shell_line:
         builtin = Command(("sh", "-c", f"command -v {name}"))
-        found = run_command(builtin, frame.cwd, context.place, context.children, frame.stop)
-        frame.raise_if_stopped()
-        if found.outcome == "passed":
+        if run_command(builtin, cwd, place, children, stop).outcome == "passed":
             return
     raise ChitError(
         f"the check `{command}` cannot start: `{name}` is not on the PATH",
@@ -97,9 +122,9 @@ def _require_program(frame: Frame, command: Command) -> None:
     )
 
 
-def _first_program(command: Command) -> str | None:
-    """The bare name that a command is sure to start with. A path may be a writer's to create."""
-    words = list(command.argv)
+def first_program(command: Command) -> str | None:
+    """The name, or the path from its folder, that a command is sure to start with."""
+    words, pattern = list(command.argv), _NAME_OR_PATH
     if line := command.shell_line:
         if "||" in line or "()" in line:  # It may be ready for the program to be missing.
             return None
@@ -111,7 +136,8 @@ def _first_program(command: Command) -> str | None:
             return None
         while words[:1] == ["cd"] and words[2:3] == ["&&"]:
             del words[:3]
+            pattern = _BARE_NAME
         words = list(dropwhile(_ASSIGNMENT.match, words))
         if words[1:2] in ([">"], [">&"], [">>"]) and words[0].isdigit():
             return None
-    return words[0] if words and _BARE_NAME.fullmatch(words[0]) else None
+    return words[0] if words and pattern.fullmatch(words[0]) else None

@@ -15,6 +15,7 @@ from chit.surfaces.cli.common import complain
 # Command: the module that defines it as a function or a typer.Typer of that name.
 COMMANDS = {
     "init": "init",
+    "doctor": "doctor",
     "routines": "routines",
     "check": "check",
     "inspect": "inspect",

@@ -1,0 +1,1 @@
+"""What `check` leaves alone: whether this machine can run what the config describes."""

@@ -1,0 +1,120 @@
+"""The doctor's report, for 80 columns and as JSON."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from chit.compiler import Compiler
+from chit.doctor.findings import Examination
+from chit.render import config
+from chit.render.diagnostics import flat
+from chit.render.plain import count, one_line
+
+_WIDTH = 80
+_WIDEST_SUBJECT = 20
+_TOPICS = {"tools": "Tools", "checks": "Sandbox", "mcp": "MCP", "calls": "Real calls"}
+_COLORS = {"ok": "32", "note": "36", "warning": "1;33", "error": "1;31"}
+
+_Row = dict[str, Any]
+
+
+def as_json(compiler: Compiler, examination: Examination) -> dict[str, Any]:
+    findings = [
+        {"topic": topic} | asdict(finding)
+        for topic, found in examination.findings.items()
+        for finding in found
+    ]
+    return {"ok": examination.ok, **config.as_json(compiler), "findings": findings}
+
+
+def as_text(report: dict[str, Any], color: bool = False) -> str:
+    """Safe to print as it is."""
+    faults = [_fault(diagnostic) for diagnostic in report["diagnostics"]]
+    blocks = [["Config", *_layers(report["layers"])], *_entries(report["entries"])]
+    if faults:
+        blocks.append(["Faults, which `chit check` shows in full", *_rows(faults, color)])
+    for topic, title in _TOPICS.items():
+        if rows := [row for row in report["findings"] if row["topic"] == topic]:
+            blocks.append([title, *_rows(rows, color)])
+    blocks.append([_verdict(Counter(row["level"] for row in (*faults, *report["findings"])))])
+    return "\n\n".join("\n".join([_paint(title, "1", color), *lines]) for title, *lines in blocks)
+
+
+def _layers(layers: list[_Row]) -> list[str]:
+    read = [f"  {row['name']:8} {_short(row['path'])}" for row in layers if row["path"]]
+    return read or ["  No file was found. `chit init` writes one."]
+
+
+def _short(path: str) -> str:
+    file, home = Path(path), Path.home()
+    return flat(f"~/{file.relative_to(home)}" if file.is_relative_to(home) else path)
+
+
+def _entries(entries: list[_Row]) -> Iterator[list[str]]:
+    width = min(max(len(entry["id"]) for entry in entries), _WIDEST_SUBJECT)
+    sections: dict[str, list[str]] = {}
+    for entry in entries:
+        about = [entry["summary"]]
+        if effort := entry["settings"].get("effort"):
+            about.append(f"{effort} effort")
+        if names := entry["settings"].get("env"):
+            about.append(f"sets {' '.join(names)}")
+        replaced = (f"; replaces {_short(e['file'])}:{e['line']}" for e in entry["replaces"])
+        head = f"  {one_line(entry['id'], 40):{width}}  {entry['layer']:8}  "
+        sections.setdefault(entry["section"], []).extend(
+            _wrap(head, ", ".join(about) + "".join(replaced))
+        )
+    return ([section.capitalize(), *lines] for section, lines in sections.items())
+
+
+def _fault(diagnostic: _Row) -> _Row:
+    return {
+        "level": diagnostic["severity"],
+        "subject": f"{_short(diagnostic['file'])}:{diagnostic['line']}",
+        "message": diagnostic["message"],
+        "remedy": diagnostic["help"],
+    }
+
+
+def _rows(rows: list[_Row], color: bool) -> Iterator[str]:
+    width = max((n for row in rows if (n := len(row["subject"])) <= _WIDEST_SUBJECT), default=0)
+    for row in rows:
+        level, subject = row["level"], flat(row["subject"])
+        head = f"  {level:8} "
+        if len(subject) > width:  # It gets a line of its own.
+            indent = " " * (len(head) + 2)
+            lines = [*_wrap(head, subject), *_wrap(indent, row["message"])]
+        else:
+            lines = _wrap(head := f"{head}{subject:{width}}  ", row["message"])
+            indent = " " * len(head)
+        yield lines[0].replace(level, _paint(level, _COLORS[level], color), 1)
+        yield from lines[1:]
+        if row["remedy"]:
+            yield from _wrap(f"{indent}help: ", row["remedy"])
+
+
+def _wrap(head: str, text: str) -> list[str]:
+    """Paths and commands stay whole, so that they can be copied."""
+    parts = flat(" ".join(text.split())).split("`")
+    parts[1::2] = (part.replace(" ", "\0") if len(part) < 48 else part for part in parts[1::2])
+    lines = textwrap.wrap(
+        "`".join(parts),
+        _WIDTH,
+        initial_indent=head,
+        subsequent_indent=" " * len(head),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace("\0", " ") for line in lines]
+
+
+def _paint(text: str, code: str, color: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if color else text
+
+
+def _verdict(levels: Counter[str]) -> str:
+    found = [count(levels[level], level) for level in ("error", "warning") if levels[level]]
+    return f"Found {' and '.join(found) or 'no problem'}."
