@@ -55,3 +55,7 @@ def test_an_installed_chit_runs_the_demo(tmp_path, programs, source):
     assert "unknown-step" in sh(
         venv / "bin/chit", "check", "--explain", "unknown-step", cwd=tmp_path
     )
+    skills = tmp_path / "skills"
+    install = ("install", "supervised-convergence", "--as", "claude-skill", "--to", skills)
+    sh(venv / "bin/chit", *install, cwd=tmp_path)
+    assert "{start,wait}" in sh(skills / "supervised-convergence/run", "--help", cwd=tmp_path)

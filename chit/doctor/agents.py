@@ -81,9 +81,17 @@ def examine(uses: list[Use], owner: str, stop: Stop) -> list[Finding]:
             groups.append([Use(None, Participant(Binding(name, name), "", "none"), {})])
     with Children(owner) as children, ThreadPoolExecutor(_AT_ONCE) as pool:
         found = list(pool.map(lambda group: _presence(group, children, stop), groups))
+    found.sort(key=lambda finding: finding.subject)
     if all(finding.level == "note" for finding in found):
-        found.append(Finding("warning", "no agent", "so only rehearsals can run", "install one"))
-    return [*sorted(found, key=lambda finding: finding.subject), *dict.fromkeys(_unenforced(uses))]
+        found.append(
+            Finding(
+                "warning",
+                "agents",
+                "there is none, so only rehearsals can run",
+                "install one of those",
+            )
+        )
+    return [*found, *dict.fromkeys(_unenforced(uses))]
 
 
 def call_each(uses: list[Use], root: Path, owner: str, stop: Stop) -> list[Finding]:

@@ -118,7 +118,7 @@ def _require_program(
             return
     raise ChitError(
         f"the check `{command}` cannot start: `{name}` is not on the PATH",
-        "install it and resume, or install it in `sandbox.setup`",
+        "install it, yourself or in `sandbox.setup`",
     )
 
 

@@ -113,7 +113,7 @@ def _path(name: str, to: Path | None) -> Path:
 
 def _script(id: str | None, allow_unenforced: bool) -> bytes:
     """It names this Python, since the chat's shell may not have chit on its PATH."""
-    command = shlex.join([sys.executable, "-P", "-m", __package__])
+    command = shlex.join([sys.executable, "-P", "-X", "utf8", "-m", __package__])
     target = shlex.quote(id) if id else f'"$(dirname "$0")/{_COPY}"'
     flag = " --allow-unenforced-permissions" * allow_unenforced
     return os.fsencode(f'#!/bin/sh\nexec {command} --target {target}{flag} "$@"\n')
