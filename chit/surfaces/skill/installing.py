@@ -21,7 +21,6 @@ from chit.surfaces.skill.page import page, shipped
 SURFACE = "claude-skill"
 SUPERVISED = "supervised-convergence"
 
-_COPY = "workflow.json"
 _NAME = re.compile(r"[a-z][a-z0-9-]{0,63}")
 
 
@@ -66,13 +65,15 @@ def install(
     if special := re.search(r'["$`\\\n]', str(path)):  # It goes into a command, in double quotes.
         raise UsageError(f"a skill's path cannot hold {special[0]!r}: {path}", "give another --to")
     about = (compiled.recipe or {}).get("description", program.description)
+    file = f"{name}.json"  # A routine with no id takes its file's name.
+    runs = f'"$(dirname "$0")/{file}"' if copy else shlex.quote(target)
     contents = {
-        folder.SCRIPT: _script(None if copy else target, allow_unenforced),
-        **({_COPY: copy} if copy else {}),
+        folder.SCRIPT: _script(runs, allow_unenforced),
+        **({file: copy} if copy else {}),
         "SKILL.md": page(name, str(about or f"Run {name} with chit."), input, procedure).encode(),
     }
     folder.write(path, contents, force)
-    return Installed(name, path, input, path / _COPY if copy else None, compiled.diagnostics)
+    return Installed(name, path, input, path / file if copy else None, compiled.diagnostics)
 
 
 def uninstall(name: str, to: Path | None = None) -> tuple[Path, list[str]]:
@@ -111,9 +112,8 @@ def _path(name: str, to: Path | None) -> Path:
     return (to or settings / "skills").absolute() / name
 
 
-def _script(id: str | None, allow_unenforced: bool) -> bytes:
+def _script(quoted_target: str, allow_unenforced: bool) -> bytes:
     """It names this Python, since the chat's shell may not have chit on its PATH."""
     command = shlex.join([sys.executable, "-P", "-X", "utf8", "-m", __package__])
-    target = shlex.quote(id) if id else f'"$(dirname "$0")/{_COPY}"'
     flag = " --allow-unenforced-permissions" * allow_unenforced
-    return os.fsencode(f'#!/bin/sh\nexec {command} --target {target}{flag} "$@"\n')
+    return os.fsencode(f'#!/bin/sh\nexec {command} --target {quoted_target}{flag} "$@"\n')

@@ -27,7 +27,7 @@ def test_the_words_arrive_as_they_were_typed(project, tmp_path):
     said = chat(project, folder, AWKWARD)
 
     assert project.calls()[0]["prompt"].endswith(f"<q>{AWKWARD}</q>")
-    assert "The run succeeded." in said
+    assert re.search(r"The run succeeded.\s+run-\w+  ask: completed", said)
     assert said.endswith("Output:\nAn answer.\n")
     assert project.git("status", "--porcelain") == ""
 

@@ -99,7 +99,7 @@ def test_somebody_elses_skill_is_left_alone(project, put, marker):
     assert contents(skills() / "ask") == before
 
 
-@pytest.mark.parametrize("name", ["SKILL.md", "run", "workflow.json"])
+@pytest.mark.parametrize("name", ["SKILL.md", "run", "supervised-convergence.json"])
 def test_an_edit_stops_everything(put, name):
     folder = put("supervised-convergence")
     with (folder / name).open("a") as file:
@@ -117,14 +117,14 @@ def test_an_edit_stops_everything(put, name):
 
 def test_added_files_stay(put):
     folder = put()
-    (folder / "workflow.json").write_text("Mine.")
+    (folder / "ask.json").write_text("Mine.")
 
     put(force=True)
-    with pytest.raises(ChitError, match=r"holds workflow\.json"):
+    with pytest.raises(ChitError, match=r"holds ask\.json"):
         put("supervised-convergence", name="ask", force=True)
 
-    assert uninstall("ask") == (folder, ["workflow.json"])
-    assert contents(folder) == {"workflow.json": b"Mine."}
+    assert uninstall("ask") == (folder, ["ask.json"])
+    assert contents(folder) == {"ask.json": b"Mine."}
 
 
 def test_a_marker_cannot_name_a_file_elsewhere(put):
