@@ -38,7 +38,8 @@ def copied(project):
 
 def test_the_examples_and_chits_own_config_have_no_fault(project):
     assert "no faults" in project.chit("check", "--strict", cwd=REPOSITORY).stdout
-    assert "no faults" in project.chit("check", "--strict", ".", cwd=EXAMPLES).stdout
+    files = [".", *EXAMPLES.glob("routines/*"), *EXAMPLES.glob("manifests/*")]
+    assert "no faults" in project.chit("check", "--strict", *files, cwd=EXAMPLES).stdout
 
 
 def test_chits_own_checks_are_those_of_make_test():
