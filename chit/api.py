@@ -31,7 +31,7 @@ class Project:
         self.cwd = Path(cwd).resolve()
         self.store = Store.at(self.cwd)
         self.compiler = Compiler(self.cwd, use_global=use_global, surface=surface)
-        self._use_global = use_global
+        self.use_global = use_global
 
     def start(
         self,
@@ -59,7 +59,7 @@ class Project:
         """Take up a stopped run. Config is read only for env values, which are never stored."""
 
         def env_values(program: Program, cwd: Path) -> dict[str, dict[str, str]]:
-            return Compiler(cwd, use_global=self._use_global).env_values(program)
+            return Compiler(cwd, use_global=self.use_global).env_values(program)
 
         return reopen(self.store.find(run_id), env_values, raised, answer)
 

@@ -44,7 +44,7 @@ class LoweredGraph:
 def graph_kind(document: Document) -> Kind | None:
     """Whether a file is a plan or a batch, even a faulty one."""
     match document.value:
-        case {"steps": list(steps)} as top:
+        case {"steps": list(steps), **top}:
             keys = {key for step in steps[:20] if isinstance(step, dict) for key in step}
             if keys & {"call", "format", "check", "ask", "routine"}:
                 return None

@@ -68,17 +68,19 @@ class Pending:
     def detach(self, waits_for_limits: bool = False) -> int:
         """Hand the run to a worker, lock and all, so that it is live throughout. Gives its pid."""
         lock = self.recorder.lock.descriptor
-        orders = {"root": str(self.run.root), "id": self.run.id, "lock": lock}
         with self.recorder:
             return start_detached(
                 [sys.executable, "-P", "-m", "chit.interpreter.worker"],
                 cwd=self.run.root,
-                stdin=json.dumps(
-                    orders | {"env": self.env_values, "waits": waits_for_limits}
-                ).encode(),
+                stdin=json.dumps(self.orders(waits_for_limits) | {"lock": lock}).encode(),
                 log=self.run.folder / "worker.log",
                 pass_fds=[lock],
             )
+
+    def orders(self, waits_for_limits: bool = False) -> dict[str, object]:
+        """What a worker needs, but for the lock."""
+        place = {"root": str(self.run.root), "id": self.run.id}
+        return place | {"env": self.env_values, "waits": waits_for_limits}
 
     def hold(self) -> Receipt:
         """Leave it paused before its first step, to be stepped through."""
@@ -102,7 +104,7 @@ def create(
     _refuse_conflicts(program, launch)
     replies = None if launch.replies is None else validate_replies(launch.replies, program)
     if replies is None:
-        _require_agents(program, env_values, launch.allow_unenforced_permissions)
+        require_agents(program, env_values, launch.allow_unenforced_permissions)
     isolated = bool(launch.start_commit) or (program.sandboxed and not launch.in_place)
     run = store.new_run(launch.id)
     try:
@@ -154,7 +156,7 @@ def reopen(
         question = _refuse_pointless(receipt, raised, answer)
         env_values = env_values_of(program, run.root / receipt.ready.cwd)
         if receipt.ready.replies is None:
-            _require_agents(program, env_values, receipt.ready.allow_unenforced)
+            require_agents(program, env_values, receipt.ready.allow_unenforced)
         save_sandbox(recorder)
         recorder.record(Resumed(raised=raised))
         if receipt.ready.place == "in-place":
@@ -209,7 +211,7 @@ def called(program: Program) -> list[Participant]:
     return list(dict.fromkeys(participants))
 
 
-def _require_agents(program: Program, env_values: EnvValues, allow_unenforced: bool) -> None:
+def require_agents(program: Program, env_values: EnvValues, allow_unenforced: bool) -> None:
     for participant in called(program):
         env = outside_git() | dict(env_values.get(participant.binding.name, {}))
         preflight(participant, env, allow_unenforced)

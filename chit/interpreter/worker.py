@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from chit.interpreter.execute import Attendant
 from chit.interpreter.launch import Pending
@@ -14,11 +15,10 @@ from chit.system.lock import Lock
 from chit.system.stop import Stop
 
 
-def main() -> None:
+def work(orders: dict[str, Any]) -> None:
     stop = Stop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.cancel())
-    orders = json.load(sys.stdin)
     os.set_inheritable(orders["lock"], False)
     run = Run(Path(orders["root"]), orders["id"])
     pending = Pending(Recorder(run, Lock(orders["lock"])), run.program(), orders["env"])
@@ -26,4 +26,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    work(json.load(sys.stdin))

@@ -28,15 +28,15 @@ def account(inspection: Json) -> str:
 def _program(name: str, view: Json) -> Iterator[str]:
     where = "in a sandbox" if view["sandboxed"] else "in your own folder"
     kind = {"composition": "other routines", "loop": "a loop"}.get(view["kind"], "one pass")
-    heading = _fill(f"{name}: {kind}, {where}")
-    heading += _fill(" ".join((view["description"] or "").split()))
+    heading = fill(f"{name}: {kind}, {where}")
+    heading += fill(" ".join((view["description"] or "").split()))
     yield "\n".join(heading)
 
     layer = "" if view["layer"] == "file" else f" ({view['layer']} config)"
     facts: list[Row] = [("source", [view["file"] + layer])]
     facts += [("folder", [view["folder"]])] if view["folder"] != "." else []
     facts.append(("digest", [view["digest"] or "none, until the errors are put right"]))
-    yield "\n".join(_table(facts, ""))
+    yield "\n".join(table(facts, ""))
 
     stages = [step["stage"] for step in view["steps"]]
     together = len(set(stages)) < len(stages) and view["limits"]["maxParallel"] > 1
@@ -48,7 +48,7 @@ def _program(name: str, view: Json) -> Iterator[str]:
     }
     for title, rows in sections.items():
         if rows:
-            yield "\n".join([title, *_table(rows, "  ")])
+            yield "\n".join([title, *table(rows, "  ")])
 
 
 def _input(name: str, view: Json) -> list[str]:
@@ -158,12 +158,12 @@ def _time(seconds: float) -> str:
     return duration(seconds).replace("m00s", "m").replace("h00m", "h").replace(".0s", "s")
 
 
-def _table(rows: Iterable[Row], indent: str) -> Iterator[str]:
+def table(rows: Iterable[Row], indent: str) -> Iterator[str]:
     named = [(flat(name), lines) for name, lines in rows]
     width = max((w for name, _ in named if (w := columns(name)) <= _WIDEST_NAME), default=2)
     margin = " " * (len(indent) + width + 2)
     for name, lines in named:
-        beside = [row for line in lines for row in _fill(line, _WIDTH - len(margin), "  ")]
+        beside = [row for line in lines for row in fill(line, _WIDTH - len(margin), "  ")]
         beside = beside or [""]
         if columns(name) > width:
             yield indent + name
@@ -172,7 +172,7 @@ def _table(rows: Iterable[Row], indent: str) -> Iterator[str]:
         yield from (margin + row for row in beside)
 
 
-def _fill(text: str, width: int = _WIDTH, hang: str = "") -> list[str]:
+def fill(text: str, width: int = _WIDTH, hang: str = "") -> list[str]:
     # Never cut: a command must be shown whole to the person who approves it.
     safe = "".join(flat(text[at : at + 500]) for at in range(0, len(text), 500))
     return textwrap.wrap(

@@ -12,6 +12,8 @@ from chit.runs.events import SUCCESSES, Address, Event, Patch, Pause, Status, Te
 from chit.runs.journal import JournalReader
 from chit.runs.run import Run
 
+FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
+"""What a rehearsed call uses."""
 EXIT_CODES = {"completed": 0, "converged": 0, "paused": 3, "cancelled": 130}
 
 
@@ -101,7 +103,19 @@ class Receipt:
         receipt.live = live
         for event in events:
             receipt.add(event)
+        if receipt.status == "interrupted":
+            for attempt in receipt.lost_attempts():
+                receipt.add(attempt)
         return receipt
+
+    def lost_attempts(self) -> list[ev.Attempt]:
+        """The calls in flight, as they stand if the process has died: paid for, at a cost unknown."""
+        usage = Usage() if self.ready.replies is None else FREE
+        return [
+            ev.Attempt(at=self.last_at, address=step.started.address, usage=usage, error="cut off")
+            for step in self.running
+            if step.started.step_kind == "call" and not step.replies and step.unkept_reply is None
+        ]
 
     @property
     def output(self) -> str | None:
@@ -116,6 +130,11 @@ class Receipt:
     @property
     def succeeded(self) -> bool:
         return self.status in SUCCESSES
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has stopped only to wait for its next step."""
+        return bool(self.done and self.done.pause and self.done.pause.reason == "step")
 
     @property
     def exit_code(self) -> int:

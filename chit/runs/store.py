@@ -55,19 +55,19 @@ class Store:
 
     def runs(self) -> Iterator[Run]:
         """Newest first."""
-        return self._started(self._ids())
+        return self.started(self._ids())
 
     def unfinished(self) -> Iterator[Run]:
         """Runs that are live, or died without an ending."""
-        return self._started(sorted(_names(self.folder / "unfinished")))
+        return self.started(sorted(_names(self.folder / "unfinished")))
 
     def find(self, name: str) -> Run:
         """A run by its id, a unique prefix of that with or without `run-`, or `last`."""
         if name == "last":
             found = list(filter(None, [next(self.runs(), None)]))
-        elif not (found := list(self._started([name]))) and name:
+        elif not (found := list(self.started([name]))) and name:
             prefixes = (name, f"run-{name}")
-            found = list(self._started([id for id in self._ids() if id.startswith(prefixes)]))
+            found = list(self.started([id for id in self._ids() if id.startswith(prefixes)]))
         if not found:
             missing = "there are no runs" if name == "last" else f"there is no run `{name}`"
             raise ChitError(f"{missing} in {self.root}", "`chit runs` lists this project's runs")
@@ -82,7 +82,8 @@ class Store:
             order = (self.folder / "order").read_text(errors="replace").split()
         return list(dict.fromkeys([*reversed(order), *_names(self.folder / "runs")]))
 
-    def _started(self, ids: list[str]) -> Iterator[Run]:
+    def started(self, ids: list[str]) -> Iterator[Run]:
+        """Those of these ids that have a journal."""
         for id in filter(_RUN_ID.fullmatch, ids):
             with suppress(FileNotFoundError, NotADirectoryError):
                 if (run := Run(self.root, id)).journal.stat().st_size:

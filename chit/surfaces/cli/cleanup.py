@@ -11,7 +11,7 @@ from chit.render.plain import count
 from chit.runs.cleanup import clean, older_than
 from chit.runs.store import Store
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import Json, show, show_json
+from chit.surfaces.cli.common import Json, job_named, show, show_json
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
@@ -20,7 +20,9 @@ def cleanup(
     run: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RUN]", help="Also remove this run.", autocompletion=completion.runs
+            metavar="[ID]",
+            help="Also remove this run, or a plan's or batch's runs and branches.",
+            autocompletion=completion.runs,
         ),
     ] = None,
     age: Annotated[
@@ -36,12 +38,17 @@ def cleanup(
     as_json: Json = False,
 ) -> None:
     """Remove idle sandboxes, after saving any work in them. Runs go only when you say which."""
+    if run and (job := job_named(run)):
+        from chit.surfaces.cli import jobs
+
+        jobs.cleanup(job, discard, dry_run, as_json)
+        return
     store = Store.at(Path())
     doomed = [store.find(run)] if run else older_than(store, _seconds(age)) if age else []
     cleaned = clean(store, doomed, discard, dry_run)
     if as_json:
         show_json(cleaned.as_json() | {"confirmed": not dry_run})
-        return
+        return None
     saved, removed = ("would save", "would remove") if dry_run else ("saved", "removed")
     for id in cleaned.saved:
         show(f"{saved} the work of {id}, which died: `chit resume {id}` goes on with it")

@@ -4,7 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -12,6 +13,9 @@ from chit.diagnostics import Diagnostic
 from chit.errors import ChitError
 from chit.render.plain import inert
 from chit.surfaces.cli import completion
+
+if TYPE_CHECKING:
+    from chit.orchestration.job import Job
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunId = Annotated[
@@ -22,11 +26,29 @@ RunId = Annotated[
         autocompletion=completion.runs,
     ),
 ]
+AnyId = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID",
+        help="A run's id, the start of one or `last`; or a plan's or a batch's id.",
+        autocompletion=completion.runs,
+    ),
+]
 Target = Annotated[
     str,
     typer.Argument(help="A routine id, a recipe id or a file.", autocompletion=completion.targets),
 ]
 NoGlobal = Annotated[bool, typer.Option("--no-global", help="Leave the global config out.")]
+
+
+def job_named(name: str) -> "Job | None":
+    """The plan or batch that an id means, if it is not a run's."""
+    if name == "last" or name.startswith("run-"):
+        return None
+    from chit.orchestration.job import look_up
+    from chit.runs.store import Store
+
+    return look_up(Store.at(Path()), name)
 
 
 def show(text: str) -> None:

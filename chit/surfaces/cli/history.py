@@ -11,7 +11,7 @@ from chit.render import trace as render
 from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
 from chit.runs.views import receipt_json, result_json, summary_json
-from chit.surfaces.cli.common import Json, RunId, complain, show, show_json, tell
+from chit.surfaces.cli.common import AnyId, Json, RunId, complain, job_named, show, show_json, tell
 
 
 def runs(
@@ -36,13 +36,18 @@ def runs(
 
 
 def trace(
-    run: RunId = "last",
+    run: AnyId = "last",
     full: Annotated[
         bool, typer.Option("--full", help="Add every prompt, reply and the patch.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Show a run's receipt: each step, what it cost, and the tree that it saw."""
+    if job := job_named(run):
+        from chit.surfaces.cli import jobs
+
+        jobs.status(job, as_json, trace=True)
+        return
     receipt = Receipt.read(Store.at(Path()).find(run))
     if as_json:
         show_json(receipt_json(receipt, full))

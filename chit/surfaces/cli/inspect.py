@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from chit.compiler import Compiler
+from chit.compiler import CompiledGraph, Compiler
 from chit.diagnostics import has_errors
 from chit.errors import UsageError
 from chit.render.account import account
@@ -33,14 +33,19 @@ def inspect(
     ] = None,
     no_global: NoGlobal = False,
 ) -> None:
-    """Show what a routine or manifest will run, and its digest.
+    """Show what a routine, manifest, plan or batch will run.
 
     One with errors is shown as far as it goes, and exits 1.
     """
     formats = {format, Format.json if as_json else format} - {Format.text}
     if len(formats) + bool(output and formats - {Format.dot}) > 1:
         raise UsageError("`--format`, `--json` and `-o` ask for different things", "give one")
-    compiled = Compiler(Path.cwd(), use_global=not no_global).compile(target)
+    compiler = Compiler(Path.cwd(), use_global=not no_global)
+    if kind := compiler.graph_kind(target):
+        if output or formats - {Format.json}:
+            raise UsageError(f"a {kind} has no picture", "draw the recipe of one of its tasks")
+        _inspect_graph(compiler, compiler.compile_graph(compiler.load(target), kind), bool(formats))
+    compiled = compiler.compile(target)
     if Format.json in formats:
         show_json(inspection(compiled))
     elif compiled.program and (output or Format.dot in formats):
@@ -59,3 +64,16 @@ def inspect(
         tell("")
         show_diagnostics(compiled.diagnostics)
     raise typer.Exit(1 if has_errors(compiled.diagnostics) else 0)
+
+
+def _inspect_graph(compiler: Compiler, compiled: CompiledGraph, as_json: bool) -> NoReturn:
+    from chit.render.proposal import graph_inspection, graph_text
+
+    faulty = has_errors(compiled.diagnostics)
+    if as_json:
+        show_json(graph_inspection(compiler, compiled))
+    elif not faulty:
+        show(graph_text(compiler, compiled) + "\n")
+    if compiled.diagnostics:
+        show_diagnostics(compiled.diagnostics)
+    raise typer.Exit(int(faulty))

@@ -16,7 +16,7 @@ from chit.runs.receipt import Receipt
 from chit.runs.store import Store
 from chit.runs.views import present, state_json
 from chit.surfaces.cli.attending import Progress, show_ending, stop_on_signals
-from chit.surfaces.cli.common import Json, RunId, show, show_json, tell
+from chit.surfaces.cli.common import AnyId, Json, job_named, show, show_json, tell
 
 
 def ps(as_json: Json = False) -> None:
@@ -29,8 +29,13 @@ def ps(as_json: Json = False) -> None:
         show(run_table(live) if live else "No run is live.")
 
 
-def status(run: RunId = "last", as_json: Json = False) -> None:
-    """Say how a run stands. Exits 0 whatever its outcome."""
+def status(run: AnyId = "last", as_json: Json = False) -> None:
+    """Say how a run, plan or batch stands. Exits 0 whatever its outcome."""
+    if job := job_named(run):
+        from chit.surfaces.cli import jobs
+
+        jobs.status(job, as_json)
+        return
     receipt = Receipt.read(Store.at(Path()).find(run))
     if as_json:
         show_json(state_json(receipt))
@@ -39,13 +44,17 @@ def status(run: RunId = "last", as_json: Json = False) -> None:
 
 
 def wait(
-    run: RunId = "last",
+    run: AnyId = "last",
     as_json: Json = False,
     follow: Annotated[
         bool, typer.Option("--follow", help="With --json, print each event as a line of JSON.")
     ] = False,
 ) -> None:
     """Follow a run to its end, and exit with its code. Ctrl-C leaves it running."""
+    if job := job_named(run):
+        from chit.surfaces.cli import jobs
+
+        jobs.drive(job, None, as_json, as_wait=True)
     as_lines = follow and as_json
     show_state = _show_line if as_lines else show_json
     try:
@@ -90,11 +99,16 @@ def wait(
 
 
 def stop(
-    run: RunId,
+    run: AnyId,
     force: Annotated[bool, typer.Option("--force", help="Kill its process outright.")] = False,
     as_json: Json = False,
 ) -> None:
     """Ask a live run to stop. Its finished steps are kept, and it can be resumed."""
+    if job := job_named(run):
+        from chit.surfaces.cli import jobs
+
+        jobs.stop(job, force, as_json)
+        return
     found = Store.at(Path()).find(run)
     control.request_stop(found, force)
     if as_json:

@@ -15,7 +15,7 @@ from chit.ir.program import Command
 from chit.runs.events import Raised
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import attend
-from chit.surfaces.cli.common import Json, NoGlobal, RunId, Target, show_diagnostics
+from chit.surfaces.cli.common import AnyId, Json, NoGlobal, Target, job_named, show_diagnostics
 
 _LARGEST_INPUT_BYTES = 16 * 1024 * 1024
 _CHECK_SECONDS = 30 * 60
@@ -159,7 +159,7 @@ def converge(
 
 
 def resume(
-    run: RunId = "last",
+    run: AnyId = "last",
     answer: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The answer to the question it stopped at.")
     ] = None,
@@ -170,15 +170,23 @@ def resume(
     max_cost_usd: Annotated[
         float | None, typer.Option(min=0, max=1e9, metavar="N", help="A new cost budget.")
     ] = None,
+    confirm: Annotated[
+        str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve its drift.")
+    ] = None,
     background: Background = False,
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
     """Go on with a run that stopped, however it stopped. No finished call is made again.
 
-    It runs the program that it started with, whatever has changed in the config since.
+    It runs the program that it started with, whatever has changed in the config since. For a
+    plan or a batch, it tries each unsuccessful task again.
     """
     raised = Raised(max_iterations, max_tokens, max_cost_usd)
+    if job := job_named(run):
+        from chit.surfaces.cli import jobs
+
+        jobs.resume(job, confirm, raised, answer, background, as_json)
     attend(_project(False).reopen(run, raised, answer), background, wait, as_json)
 
 

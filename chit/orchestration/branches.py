@@ -1,0 +1,66 @@
+"""chit's own branches. They have no worktree, and one that the user has taken up is left alone."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from chit.errors import ChitError
+from chit.system.git import GitError, find_top_level, git, git_line
+
+
+@dataclass(frozen=True)
+class Branch:
+    commit: str
+    checked_out_in: str
+
+
+def commit_of(root: Path, ref: str) -> str:
+    if not find_top_level(root):
+        raise ChitError(f"{root} is not in a git repository", "run `git init`, and commit")
+    try:
+        return git_line(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except (GitError, ValueError):
+        help = "make a first commit" if ref == "HEAD" else "name a branch, a tag or a commit"
+        raise ChitError(f"`{ref}` is not a commit in {root}", help) from None
+
+
+def under(root: Path, prefix: str) -> dict[str, Branch]:
+    """The branch of that name, or those in a folder of that name."""
+    shape = "--format=%(refname:strip=2)%00%(objectname)%00%(worktreepath)%00"
+    listed = os.fsdecode(git(root, "for-each-ref", shape, f"refs/heads/{prefix}"))
+    rows = (row.split("\0") for row in listed.split("\0\n") if row)
+    return {name: Branch(commit, worktree) for name, commit, worktree in rows}
+
+
+def holding(root: Path, commit: str) -> list[str]:
+    """The local branches that have a commit in their history."""
+    listing = ("for-each-ref", "--format=%(refname:strip=2)", f"--contains={commit}", "refs/heads")
+    return os.fsdecode(git(root, *listing)).split()
+
+
+def move(root: Path, name: str, old: str, new: str) -> None:
+    """Make the branch at `new`, or move it there from `old`. Doing it again does nothing."""
+    branch = under(root, name).get(name)
+    if branch and (branch.commit == new or (branch.commit != old and name in holding(root, new))):
+        return
+    if branch:
+        require_free(name, branch, old)
+    git(root, "update-ref", "-m", "chit", f"refs/heads/{name}", new, old if branch else "")
+
+
+def require_free(name: str, branch: Branch, expected: str) -> None:
+    if branch.commit != expected:
+        raise ChitError(
+            f"{name} is at {branch.commit[:12]}, not where chit left it ({expected[:12]})",
+            f"keep those commits under another name, with `git branch -m {name} NAME`; "
+            "chit then makes its own branch again",
+        )
+    if branch.checked_out_in:
+        raise ChitError(
+            f"{name} is checked out in {branch.checked_out_in}, so chit will not move it",
+            "switch to another branch there, or run `git switch --detach`, then try again",
+        )
+
+
+def delete(root: Path, name: str, commit: str) -> None:
+    git(root, "update-ref", "-d", f"refs/heads/{name}", commit)

@@ -1,0 +1,100 @@
+"""Removes a job's branches and runs, and keeps whatever holds work that is not merged."""
+
+from dataclasses import dataclass, field
+
+from chit.errors import ChitError
+from chit.orchestration import branches
+from chit.orchestration.job import Job
+from chit.orchestration.landing import settle
+from chit.orchestration.policy import POLICIES
+from chit.runs.cleanup import clean
+from chit.runs.events import now
+from chit.runs.receipt import Receipt
+from chit.runs.run import Run
+
+_UNMERGED = "its work is not merged"
+
+
+@dataclass
+class Swept:
+    job: Job
+    confirmed: bool
+    branches: list[str] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)
+    kept: dict[str, str] = field(default_factory=dict)
+    """Branches and runs that stay, each with the reason."""
+
+
+def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
+    """The job's own record stays. `discard` also takes unmerged work, but never the user's."""
+    with job.locked() as job:
+        settle(job)
+        _require_over(job, discard)
+        swept = Swept(job, confirm)
+        doomed = _branches(job, discard, swept)
+        runs = _runs(job, discard, swept)
+        if confirm:
+            job.state.cleaned_at, job.state.cancelled = job.state.cleaned_at or now(), True
+            job.save()
+            for name, commit in doomed.items():
+                branches.delete(job.root, name, commit)
+        cleaned = clean(job.store, runs, discard=True, dry_run=not confirm)
+        swept.branches, swept.runs = list(doomed), cleaned.removed
+        swept.kept |= cleaned.kept
+    return swept
+
+
+def _require_over(job: Job, discard: bool) -> None:
+    policy = POLICIES[job.kind]
+    if job.tasks("starting", "running"):
+        raise ChitError(f"{job.id} is running", f"`chit stop {job.id}` cancels it")
+    if (
+        (status := policy.status(job)) != policy.finished
+        and not job.state.cancelled
+        and not discard
+    ):
+        raise ChitError(
+            f"{job.id} is {status}, and cannot go on once it is cleaned up",
+            f"finish it, or give it up with `chit stop {job.id}`",
+        )
+
+
+def _branches(job: Job, discard: bool, swept: Swept) -> dict[str, str]:
+    policy, doomed = POLICIES[job.kind], {}
+    ours = {
+        policy.branch(job.id, task): job.state.tip if policy.gated else progress.commit
+        for task, progress in job.tasks()
+    }
+    for name, branch in branches.under(job.root, f"chit-{job.kind}/{job.id}").items():
+        if name not in ours:
+            continue
+        if branch.checked_out_in:
+            swept.kept[name] = "it is checked out"
+        elif (discard and branch.commit == ours[name]) or _is_merged(job, branch.commit):
+            doomed[name] = branch.commit
+        else:
+            swept.kept[name] = _UNMERGED if branch.commit == ours[name] else "it has your commits"
+    return doomed
+
+
+def _runs(job: Job, discard: bool, swept: Swept) -> list[Run]:
+    doomed = []
+    for _, progress in job.tasks():
+        for run in job.store.started(list(progress.spent)):
+            landed = progress.commit if run.id == progress.run else None
+            if discard or (_is_merged(job, landed) if landed else not _holds_work(run)):
+                doomed.append(run)
+            else:
+                swept.kept[run.id] = _UNMERGED
+    return doomed
+
+
+def _holds_work(run: Run) -> bool:
+    receipt = Receipt.read(run)
+    return bool(receipt.patch) or not receipt.done
+
+
+def _is_merged(job: Job, commit: str) -> bool:
+    """Another of chit's branches does not count: that may be cleaned up next."""
+    holders = branches.holding(job.root, commit)
+    return any(not name.startswith(("chit-plan/", "chit-batch/")) for name in holders)

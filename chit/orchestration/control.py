@@ -1,0 +1,126 @@
+"""Cancelling a plan or a batch, and taking one up again."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+
+from chit.errors import ChitError, UsageError
+from chit.orchestration.approval import Approvals
+from chit.orchestration.binding import Resolver
+from chit.orchestration.engine import continuable, start_tasks
+from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.job import UNSUCCESSFUL, Job
+from chit.orchestration.landing import settle
+from chit.orchestration.policy import POLICIES
+from chit.orchestration.starting import Proposal, given_hash, preflight, require_match
+from chit.runs.control import follow, request_stop
+from chit.runs.events import Raised
+from chit.runs.wording import listing
+from chit.system.stop import Stop
+
+STOP_PATIENCE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Drifted:
+    """A job that goes on only with a new approval."""
+
+    job: Job
+    changes: list[str]
+    proposal: Proposal
+
+
+def cancel(job: Job, force: bool = False) -> Job:
+    """Stop its runs and start no more. All finished work stays, and `resume` undoes this."""
+    with job.locked() as job:
+        settle(job)
+        _require_open(job, "cancel")
+        job.state.cancelled = True
+        job.save()
+        runs = [run for _, progress in job.tasks("running") if (run := job.run(progress))]
+        for run in runs:
+            with suppress(ChitError):  # It has just ended.
+                request_stop(run, force)
+    patience = Stop(timeout=STOP_PATIENCE_SECONDS)
+    for run in runs:
+        follow(run, stop=patience)
+    with job.locked() as job:
+        settle(job)
+    return job
+
+
+def resume(
+    job: Job,
+    hash: str | None = None,
+    raised: Raised | None = None,
+    answer: str | None = None,
+    executor: Executor | None = None,
+) -> Job | Drifted:
+    """Try each unsuccessful task again. After drift this is a dry run, until it has the hash."""
+    with closing(LocalExecutor()) as local, job.locked() as job:
+        settle(job)
+        _require_open(job, "resume")
+        resolver = Resolver.of(job.approval, job.root)
+        left = [task for task, _ in job.tasks("pending", *UNSUCCESSFUL)]
+        if changes := resolver.drift(job.approval, left):
+            bound = job.approval.bound | {task.id: resolver.resolve(task).bound for task in left}
+            approval = replace(job.approval, bound=bound, replaces=job.state.approval)
+            proposal = Proposal(approval, resolver, notes=_fresh_starts(job, resolver))
+            preflight(resolver, approval.allow_unenforced)
+            if hash is not None:
+                require_match(given_hash(hash), proposal)
+            Approvals(job.store).save(approval, resolver.programs())
+            if hash is None:
+                return Drifted(job, changes, proposal)
+            job.state.approval = approval.hash
+        elif hash is not None:
+            require_match(given_hash(hash), Proposal(job.approval, resolver))
+        _queue_again(job, raised or Raised(), answer)
+        job.state.cancelled, job.state.drift = False, []
+        job.save()
+        settle(job)
+        start_tasks(job, executor or local)
+    return job
+
+
+def require_approved_limit(job: Job, max_iterations: int | None) -> None:
+    approved = job.graph.tasks[0].choice.default_max_iterations
+    if max_iterations not in (None, approved):
+        raise UsageError(
+            f"{job.id} was not approved with that `max_iterations`",
+            f"leave it out; `chit resume {job.id}` gives more to a step that has run out",
+        )
+
+
+def _require_open(job: Job, verb: str) -> None:
+    policy = POLICIES[job.kind]
+    if job.state.cleaned_at:
+        raise ChitError(f"{job.id} has been cleaned up, so there is nothing to {verb}")
+    if policy.status(job) == policy.finished:
+        raise ChitError(f"{job.id} is {policy.finished}, so there is nothing to {verb}")
+
+
+def _queue_again(job: Job, raised: Raised, answer: str | None) -> None:
+    again = job.tasks(*UNSUCCESSFUL)
+    runs = {t.id: continuable(job, p, job.approval.bound[t.id].digest) for t, p in again}
+    asking = [id for id, receipt in runs.items() if receipt and receipt.question]
+    if answer is not None and len(asking) != 1:
+        raise UsageError(
+            f"{listing(asking)} each wait for an answer" if asking else "nothing has been asked",
+            "resume each one's own run with its answer" if asking else "resume without an answer",
+        )
+    for task, progress in again:
+        # If only its branch was in the way, there is nothing to run again.
+        accepted = progress.tree and not progress.rejected and job.run(progress)
+        progress.stage, progress.error = "judged" if accepted else "pending", None
+        progress.raised, progress.answer = raised, answer if task.id in asking else None
+
+
+def _fresh_starts(job: Job, resolver: Resolver) -> tuple[str, ...]:
+    ids = [
+        task.id
+        for task, progress in job.tasks("pending", *UNSUCCESSFUL)
+        if progress.run
+        and resolver.resolve(task).bound.digest != job.approval.bound[task.id].digest
+    ]
+    note = f"With a changed program, {listing(ids)} will start over. The earlier runs are kept."
+    return (note,) if ids else ()

@@ -1,0 +1,157 @@
+"""Moves a plan or a batch on: settles the runs that have ended, and starts those that can start."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from chit.errors import ChitError
+from chit.interpreter.launch import Launch, Pending, reopen
+from chit.ir.tasks import Task
+from chit.orchestration import branches
+from chit.orchestration.binding import Resolved, Resolver
+from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.handoffs import briefing
+from chit.orchestration.job import Job, Progress
+from chit.orchestration.landing import explained, settle
+from chit.orchestration.policy import POLICIES
+from chit.runs.events import Raised
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Busy
+from chit.system.stop import Stop
+
+_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Driven:
+    job: Job
+    result: Literal["ready_for_apply", "terminal", "timeout", "cancelled"]
+    advances: int
+
+
+def advance(job: Job, executor: Executor | None = None) -> Job:
+    """One move, with no waiting. It never passes a gate."""
+    with closing(LocalExecutor()) as local, job.locked() as job:
+        settle(job)
+        start_tasks(job, executor or local)
+    return job
+
+
+def drive(
+    job: Job,
+    stop: Stop,
+    watch: Callable[[Job], None] | None = None,
+    executor: Executor | None = None,
+) -> Driven:
+    """Advance whenever a run ends, until a person is needed. Stopping leaves the runs going."""
+    advances = 0
+    with closing(LocalExecutor()) as local:
+        while True:
+            job, advances = advance(job, executor or local), advances + 1
+            if watch:
+                watch(job)
+            status = POLICIES[job.kind].status(job)
+            if status != "running":
+                at_gate = status == "ready_for_apply"
+                return Driven(job, "ready_for_apply" if at_gate else "terminal", advances)
+            _await_change(job, stop, watch)
+            if reason := stop.reason:
+                return Driven(job, reason, advances)
+
+
+def start_tasks(job: Job, executor: Executor) -> None:
+    """Fill the free slots of a locked job, unless anything that is left to run has drifted."""
+    policy, state = POLICIES[job.kind], job.state
+    while not state.cancelled and not state.cleaned_at and (picked := policy.startable(job)):
+        resolver = Resolver.of(job.approval, job.root)
+        # Of tasks that share a target, one shows its drift; each is checked itself at its turn.
+        later = {task.choice.target: task for task, _ in job.tasks("pending")}
+        state.drift = resolver.drift(job.approval, [*(t for t, _ in picked), *later.values()])
+        if state.drift:
+            return
+        for task, progress in picked:
+            _start(job, task, progress, resolver, executor)
+
+
+def _start(
+    job: Job, task: Task, progress: Progress, resolver: Resolver, executor: Executor
+) -> None:
+    resolved = resolver.resolve(task)
+    try:
+        _require_own_branch(job, task)
+        text = briefing(job, task)
+    except ChitError as error:
+        progress.stage, progress.error = "stuck", explained(error)
+        return
+    try:
+        pending = _reopen(job, progress, resolved, resolver)
+        if not pending:
+            progress.run = f"run-{secrets.token_hex(4)}"
+            progress.tree, progress.changed_files, progress.handoffs = None, [], []
+            progress.stage, progress.flagged = "starting", []
+            job.save()
+            launch = Launch(
+                scope=f"{job.id}-{task.id}-{progress.run}",
+                start_commit=job.state.tip,
+                allow_unenforced_permissions=job.approval.allow_unenforced,
+                id=progress.run,
+                part_of=job.id,
+            )
+            pending = resolver.project.start(resolved.compiled, launch, task=text)
+        executor.start(pending)
+    except Busy:  # Someone has resumed the run itself.
+        pass
+    except (ChitError, OSError) as error:
+        progress.stage, progress.error = "failed", f"it could not start: {explained(error)}"
+        return
+    progress.stage, progress.run_status, progress.error = "running", "running", None
+    progress.raised, progress.answer = Raised(), None
+
+
+def _require_own_branch(job: Job, task: Task) -> None:
+    """A step is not paid for while its commit would have nowhere to go."""
+    if (policy := POLICIES[job.kind]).gated:
+        name = policy.branch(job.id, task)
+        if branch := branches.under(job.root, name).get(name):
+            branches.require_free(name, replace(branch, checked_out_in=""), job.state.tip)
+        else:
+            branches.move(job.root, name, job.state.tip, job.state.tip)
+
+
+def continuable(job: Job, progress: Progress, digest: str) -> Receipt | None:
+    """The task's own run, if going on with it could succeed and would run what is approved."""
+    if run := job.run(progress):
+        with suppress(ChitError):
+            receipt = Receipt.read(run)
+            spoilt = receipt.succeeded or (receipt.done and receipt.done.violations)
+            return None if spoilt or receipt.ready.digest != digest else receipt
+    return None
+
+
+def _reopen(job: Job, progress: Progress, resolved: Resolved, resolver: Resolver) -> Pending | None:
+    if not (receipt := continuable(job, progress, resolved.bound.digest)):
+        return None
+    raised, loop = progress.raised, resolved.program.loop
+    used = receipt.done.out_of_iterations if receipt.done else None
+    if used and loop and not raised.max_iterations:  # Each try gets the approved number.
+        raised = replace(raised, max_iterations=used + loop.max_iterations)
+    progress.stage = "starting"
+    job.save()
+    env_values = resolver.project.compiler.env_values
+    return reopen(receipt.run, lambda program, _: env_values(program), raised, progress.answer)
+
+
+def _await_change(job: Job, stop: Stop, watch: Callable[[Job], None] | None) -> None:
+    """Until one of its runs ends, or another caller has changed the job."""
+    runs = [job.run(progress) for _, progress in job.tasks("starting", "running")]
+    written = job.path.stat().st_mtime_ns
+    while not stop.reason:
+        time.sleep(_POLL_SECONDS)
+        over = not runs or not all(run and run.is_live() for run in runs)
+        if over or job.path.stat().st_mtime_ns != written:
+            return
+        if watch:
+            watch(job)

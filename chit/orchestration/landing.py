@@ -1,0 +1,107 @@
+"""Turns a judged tree into a commit on a branch: at once in a batch, at the gate in a plan."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from chit.diagnostics import suggest
+from chit.errors import ChitError
+from chit.ir.tasks import Task
+from chit.orchestration import branches
+from chit.orchestration.job import Job, Progress
+from chit.orchestration.observing import observe
+from chit.orchestration.policy import POLICIES
+from chit.runs import ending
+from chit.runs.applying import recorded_change
+from chit.runs.receipt import Receipt
+from chit.runs.recorder import Recorder
+from chit.workspace import trees
+
+
+@dataclass(frozen=True)
+class Gate:
+    job: Job
+    task: Task
+    receipt: Receipt
+    confirmed: bool
+
+
+def settle(job: Job) -> None:
+    """Take in the runs of a locked job that have ended, and finish what a crash cut short."""
+    _save_dead_runs(job)
+    observe(job)
+    gated = POLICIES[job.kind].gated
+    for task, progress in job.tasks("judged"):
+        if progress.commit or not gated:
+            try:
+                _land(job, task, progress)
+            except ChitError as error:
+                progress.stage, progress.error = "judged" if gated else "stuck", explained(error)
+
+
+def apply_step(job: Job, id: str, confirm: bool) -> Gate:
+    """A plan's second gate. It commits exactly the tree that was judged, and starts nothing."""
+    with job.locked() as job:
+        settle(job)
+        task = next((task for task in job.graph.tasks if task.id == id), None)
+        if not task:
+            raise ChitError(f"{job.id} has no step `{id}`", suggest(id, job.state.tasks, "steps"))
+        progress = job.state.tasks[id]
+        _require_ready(job, id, progress)
+        receipt = Receipt.read(job.store.find(progress.run or ""))
+        if receipt.patch and progress.stage == "judged":
+            recorded_change(receipt)
+        if confirm and progress.stage == "judged":
+            _land(job, task, progress)
+    return Gate(job, task, receipt, confirm)
+
+
+def explained(error: ChitError | OSError) -> str:
+    help = error.help if isinstance(error, ChitError) else None
+    return f"{error}; {help}" if help else str(error)
+
+
+def _require_ready(job: Job, id: str, progress: Progress) -> None:
+    if job.state.cleaned_at:
+        raise ChitError(f"{job.id} has been cleaned up", "start it again")
+    if progress.stage == "landed":  # Saying so again is harmless, and a lost reply calls for it.
+        return
+    if job.state.cancelled:
+        raise ChitError(f"{job.id} is cancelled", f"`chit resume {job.id}` takes it up again")
+    if progress.stage != "judged":
+        status = POLICIES[job.kind].words.get(progress.stage, progress.stage)
+        going = progress.stage in ("pending", "starting", "running")
+        raise ChitError(
+            f"step `{id}` is {status}, and only a review_ready step can be applied",
+            f"`chit wait {job.id}` goes on to the next gate"
+            if going
+            else f"`chit resume {job.id}` tries it again",
+        )
+
+
+def _land(job: Job, task: Task, progress: Progress) -> None:
+    policy, parent = POLICIES[job.kind], job.state.tip
+    if not progress.commit:
+        assert progress.tree
+        message = f"{task.commit_message}\n\nchit {job.id}, {progress.run}\n"
+        progress.commit = (
+            trees.commit_tree(job.root, progress.tree, parent, message)
+            if progress.changed_files
+            else parent
+        )
+        job.save()
+    try:
+        branches.move(job.root, policy.branch(job.id, task), parent, progress.commit)
+    except ChitError:
+        progress.commit = None  # A refused confirmation must not take effect later.
+        raise
+    progress.stage, progress.error = "landed", None
+    if policy.gated:
+        job.state.tip = progress.commit
+
+
+def _save_dead_runs(job: Job) -> None:
+    """A killed worker's last edits are only in its sandbox."""
+    for _, progress in job.tasks("running"):
+        if (run := job.run(progress)) and run.unfinished_mark.exists() and not run.is_live():
+            with suppress(ChitError), Recorder.take(run, patience=0.05) as recorder:
+                ending.settle(recorder)

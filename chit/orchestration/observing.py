@@ -1,0 +1,70 @@
+"""Reads each task's run, and decides what its ending means. Nothing here writes to disk."""
+
+from chit.errors import ChitError
+from chit.ir.tasks import Task
+from chit.orchestration import claims
+from chit.orchestration.handoffs import capture
+from chit.orchestration.job import Job, Progress, Stage
+from chit.runs.receipt import Receipt
+from chit.runs.wording import listing
+
+_STAGES: dict[str, Stage] = {"failed": "failed", "interrupted": "failed", "cancelled": "cancelled"}
+
+
+def observe(job: Job) -> None:
+    """Bring `job` up to date with its runs."""
+    for task, progress in job.tasks():
+        if progress.run and progress.stage != "landed" and not job.state.cleaned_at:
+            try:
+                _observe(job, task, progress)
+            except ChitError as error:
+                progress.stage, progress.error = "failed", error.message
+
+
+def _observe(job: Job, task: Task, progress: Progress) -> None:
+    if not (run := job.run(progress)):
+        if progress.stage == "starting":
+            progress.stage = "pending"
+        elif progress.stage in ("running", "judged") and not progress.commit:
+            raise ChitError(f"its run {progress.run} has been removed")
+        return
+    active = progress.stage in ("starting", "running")
+    size = run.journal.stat().st_size
+    if not active and size == progress.journal_size:
+        return
+    if progress.stage == "running" and run.is_live():
+        return
+    receipt = Receipt.read(run)
+    progress.journal_size, progress.run_status = size, receipt.status
+    progress.spent[run.id], progress.elapsed_ms = receipt.spend[()], receipt.elapsed_ms
+    if receipt.live and (active or not receipt.done):  # Until it lets go, it cannot be taken up.
+        progress.stage, progress.error = "running", None
+    elif progress.stage == "starting" and not receipt.done and not receipt.pid:
+        progress.stage = "pending"  # Whoever was starting it died first.
+    elif not progress.commit:
+        _judge(job, task, progress, receipt)
+
+
+def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
+    patch, base = receipt.patch, receipt.ready.base
+    progress.changed_files = [change.path for change in patch.changes] if patch else []
+    progress.flagged = list(patch.flagged) if patch else []
+    if not receipt.succeeded:
+        progress.stage, progress.error = _STAGES.get(receipt.status, "stuck"), _why(receipt)
+        return
+    assert base
+    progress.tree = patch.tree if patch else base.tree
+    progress.handoffs = [capture(job.root, progress.tree, each) for each in task.handoffs]
+    faults = [f"the handoff {h.path} {h.problem}" for h in progress.handoffs if h.problem]
+    if strays := claims.outside(task, progress.changed_files):
+        faults.append(f"it changed {listing(strays)}, outside its claim")
+    progress.error = progress.rejected = "; ".join(faults) or None
+    progress.stage = "stuck" if faults else "judged"
+
+
+def _why(receipt: Receipt) -> str | None:
+    if not (done := receipt.done):
+        return "its process died"
+    if done.pause and done.status == "paused":
+        return f"paused ({done.pause.reason}): {done.pause.message}"
+    return done.error if done.status in _STAGES else f"{done.status}: {done.error}"

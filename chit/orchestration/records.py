@@ -1,0 +1,37 @@
+"""Dataclasses as files that say which format they are in."""
+
+import json
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from chit.errors import ChitError
+from chit.system.files import write_private
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+def write_record(path: Path, record: Any) -> None:
+    write_private(path, json.dumps({"format": FORMAT, **asdict(record)}).encode())
+
+
+def read_record(path: Path, shape: type[T]) -> T:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise ChitError(f"{path} was stored by a newer chit", "upgrade chit")
+        record: T = _adapter(shape).validate_python(stored)  # type: ignore[arg-type]
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        help = "its runs and branches are unharmed: `chit runs` and `git branch` list them"
+        raise ChitError(f"{path} is missing or damaged", help) from None
+    return record
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)

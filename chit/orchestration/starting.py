@@ -1,0 +1,167 @@
+"""The first gate: a dry run that gives a hash, and the launch that takes it back."""
+
+import json
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from chit.api import Project
+from chit.compiler import CompiledGraph
+from chit.errors import ChitError, UsageError
+from chit.frontend.jsontext import Document, parse_json
+from chit.interpreter.launch import require_agents
+from chit.ir.tasks import Kind, TaskGraph
+from chit.orchestration import branches
+from chit.orchestration.approval import Approval, Approvals
+from chit.orchestration.binding import Resolver
+from chit.orchestration.engine import start_tasks
+from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.job import Job, Progress, State, exists
+from chit.runs.events import now
+from chit.runs.store import Store
+from chit.system.git import git
+from chit.system.lock import Lock
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A plan or a batch, as a caller gives it."""
+
+    kind: Kind
+    document: Document
+    base_branch: str | None = None
+    max_iterations: int | None = None
+    allow_unenforced: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A dry run."""
+
+    approval: Approval
+    resolver: Resolver
+    compiled: CompiledGraph | None = None
+    """The file, unless this is to go on after drift."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Launched:
+    job: Job
+    earlier: bool
+    """The hash had been used, so this is the job that it started then."""
+
+
+def inline(name: str, value: Any) -> Document:
+    """What came as a value, or as JSON text, and not in a file."""
+    text = value if isinstance(value, str) else json.dumps(value, indent=2)
+    return parse_json(f"<{name}>", text.encode(errors="surrogatepass"))
+
+
+def dry_run(project: Project, request: Request) -> Proposal:
+    proposal = _propose(project, request)
+    Approvals(project.store).save(proposal.approval, proposal.resolver.programs())
+    status = ("status", "--porcelain", "--untracked-files=no")
+    if git(project.store.root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}):
+        note = (
+            "Your checkout has uncommitted changes. The work starts from the commit without them."
+        )
+        return replace(proposal, notes=(note,))
+    return proposal
+
+
+def confirm(
+    project: Project, request: Request, hash: str | None, executor: Executor | None = None
+) -> Launched:
+    store, approvals, hash = project.store, Approvals(project.store), given_hash(hash)
+    shown = approvals.find(hash)
+    job = _launch_of(store, hash)
+    if shown and job and _compile(project, request).lowered.graph == shown.graph:
+        return Launched(job, earlier=True)  # Whatever the config or the base is by now.
+    proposal = _propose(project, request)
+    store.prepare()
+    with Lock.wait_for(approvals.lock):
+        approval = replace(proposal.approval, launch=shown.launch) if shown else proposal.approval
+        require_match(hash, replace(proposal, approval=approval))
+        if job := _launch_of(store, hash):
+            return Launched(job, earlier=True)
+        approvals.save(approval, proposal.resolver.programs())
+        id = _free_id(store, approval.graph, hash)
+        approvals.spend(hash, id)
+        tasks = {task.id: Progress() for task in approval.graph.tasks}
+        job = Job(store, id, State(hash, hash, now(), approval.base_sha, tasks))
+        job.save()
+    with closing(LocalExecutor()) as local, job.locked() as job:
+        start_tasks(job, executor or local)
+    return Launched(job, earlier=False)
+
+
+def given_hash(hash: str | None) -> str:
+    if not hash or not hash.strip():
+        raise UsageError("confirming needs the approval hash", "do the dry run, which gives it")
+    return hash.strip().lower()
+
+
+def require_match(hash: str, proposal: Proposal) -> None:
+    """The refusal names what changed. It gives no hash: that comes only with a new dry run."""
+    approval = proposal.approval
+    if hash == approval.hash:
+        return
+    help = "nothing was started; do the dry run again, and have what it shows approved"
+    if not (shown := Approvals(proposal.resolver.project.store).find(hash)):
+        raise ChitError("no dry run in this repository gave that approval hash", help)
+    lines = proposal.resolver.differences(shown, approval) or ["the hash is for another launch"]
+    listed = "".join(f"\n  {line}" for line in lines)
+    raise ChitError(f"this is not the {approval.graph.kind} that was approved:{listed}", help)
+
+
+def _compile(project: Project, request: Request) -> CompiledGraph:
+    return project.compiler.compile_graph(request.document, request.kind, request.max_iterations)
+
+
+def _propose(project: Project, request: Request) -> Proposal:
+    store, compiled = project.store, _compile(project, request)
+    compiled.require_sound()
+    graph, resolver = compiled.lowered.graph, Resolver(project, compiled.programs)
+    ref = request.base_branch or compiled.lowered.base_branch or "HEAD"
+    approval = Approval(
+        graph=graph,
+        bound={task.id: resolver.resolve(task).bound for task in graph.tasks},
+        base_ref=ref,
+        base_sha=branches.commit_of(store.root, ref),
+        repository=str(store.root),
+        cwd=project.cwd.relative_to(store.root).as_posix(),
+        use_global=project.use_global,
+        allow_unenforced=request.allow_unenforced,
+    )
+    if (folder := f"chit-{graph.kind}") in branches.under(store.root, folder):
+        message = f"the branch `{folder}` stands where chit's own branches go"
+        raise ChitError(message, f"rename it: `git branch -m {folder} NAME`")
+    preflight(resolver, request.allow_unenforced)
+    while _launch_of(store, approval.hash):
+        approval = replace(approval, launch=approval.launch + 1)
+    return Proposal(approval, resolver, compiled)
+
+
+def preflight(resolver: Resolver, allow_unenforced: bool) -> None:
+    """The last step's missing CLI is found before the first step is paid for."""
+    distinct = {
+        frozenset(one for member in program.family for one in member.participants.values()): program
+        for program in resolver.programs().values()
+    }
+    for program in distinct.values():
+        require_agents(program, resolver.project.compiler.env_values(program), allow_unenforced)
+
+
+def _launch_of(store: Store, hash: str) -> Job | None:
+    id = Approvals(store).spent_on(hash)
+    job = Job(store, id) if id and exists(store, id) else None
+    return job if job and job.state.first_approval == hash else None
+
+
+def _free_id(store: Store, graph: TaskGraph, hash: str) -> str:
+    first = graph.id or f"{graph.kind}-{hash[:8]}"
+    ids = (first if number == 1 else f"{first}-{number}" for number in count(1))
+    unused = (id for id in ids if not exists(store, id))
+    return next(id for id in unused if not branches.under(store.root, f"chit-{graph.kind}/{id}"))

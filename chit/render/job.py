@@ -1,0 +1,165 @@
+"""How a plan or a batch stands, for a person."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from chit.orchestration import handoffs
+from chit.orchestration.job import Job
+from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
+from chit.render.ending import changes, notes, paragraphs
+from chit.render.job_results import at_gate
+from chit.render.plain import count, duration, one_line
+from chit.render.progress import clock, cost
+from chit.render.trace import table
+from chit.runs.views import Json
+from chit.runs.wording import listing
+
+if TYPE_CHECKING:
+    from chit.orchestration.cleanup import Swept
+    from chit.orchestration.landing import Gate
+
+
+def job_text(job: Job, trace: bool = False) -> str:
+    view = job_json(job, full=True)
+    title = f"  {one_line(view['title'], 50)}" if "title" in view else ""
+    cleaned = ", cleaned up" * ("cleanedAt" in view)
+    head = [f"{job.id}{title}: {view['status']}{cleaned}", f"{tally(view)}; {cost(job_spend(job))}"]
+    head += [f"branch {view['integrationBranch']}"] if job.kind == "plan" else []
+    if trace:
+        head.append(f"started {clock(job.state.created_at)} from {view['baseSha'][:12]}")
+        head.append(f"approval {view['approvalHash']}")
+    rows = [(job.graph.noun.upper(), "STATUS", "RUN", "TIME", "")]
+    rows += (task_row(task) for task in tasks_of(view))
+    drift = "\n".join(["Changed since it was approved:", *map(_wrap, view.get("drift", ()))])
+    return paragraphs(
+        "\n  ".join(head),
+        table(rows),
+        *(_details(job, task) for task in tasks_of(view) if trace),
+        "\n".join(_troubles(view)),
+        drift * ("drift" in view),
+        next_lines(list(_advice(job, view))),
+    )
+
+
+def job_table(jobs: list[Job]) -> str:
+    rows = [("ID", "STATUS", "STARTED", "")]
+    for job in jobs:
+        view = job_summary_json(job)
+        about = one_line(view.get("title") or count(len(job.graph.tasks), "task"), 28)
+        status = "cleaned up" if "cleanedAt" in view else view["status"]
+        rows.append((job.id, status, clock(view["createdAt"]), about))
+    return table(rows)
+
+
+def tally(view: Json) -> str:
+    statuses = Counter(task["status"] for task in tasks_of(view))
+    return ", ".join(f"{number:,} {status}" for status, number in statuses.items())
+
+
+def running_line(job: Job) -> str:
+    """From the state alone, so it is cheap, and safe to call from another thread."""
+    running = [task.id for task, _ in job.tasks("running")]
+    done = f"{len(job.tasks('landed')):,} of {count(len(job.graph.tasks), job.graph.noun)} done"
+    return f"{done}; running {listing(running)}" if running else done
+
+
+def task_row(task: Json) -> tuple[str, str, str, str, str]:
+    if activity := task.get("activity"):
+        detail = f"[{activity['iteration']}] {one_line(activity['phase'], 24)}"
+    elif task["status"] == "running":
+        detail = "ended" if "runState" in task else "starting"
+    elif "changedFiles" in task:
+        detail = count(len(task["changedFiles"]), "file")
+    else:
+        detail = ""
+    elapsed = duration(task["elapsedMs"] / 1000) if "elapsedMs" in task else ""
+    return task["id"], task["status"], task.get("run_id", ""), elapsed, detail
+
+
+def gate_text(gate: "Gate") -> str:
+    job, task, receipt = gate.job, gate.task, gate.receipt
+    progress = job.state.tasks[task.id]
+    if progress.stage == "landed":
+        return paragraphs(f"applied {task.id} as {(progress.commit or '')[:12]}", job_text(job))
+    exists = receipt.patch and receipt.run.patch.exists()
+    patch = receipt.run.patch.read_bytes().decode(errors="backslashreplace") if exists else ""
+    bodies = (
+        f"Handoff {each.name} ({one_line(each.path)}):\n"
+        + textwrap.indent(handoffs.body(job.root, each).rstrip(), "  | ", lambda _: True)
+        for each in progress.handoffs
+    )
+    return paragraphs(
+        f"{job.id}  step {task.id}: {one_line(task.title)}\n  commit: {task.commit_message}",
+        patch.rstrip("\n"),
+        *bodies,
+        changes(receipt),
+        notes(receipt),
+        next_lines([(f"chit plan advance {job.id} --apply {task.id} --confirm", "commit it")]),
+    )
+
+
+def swept_text(swept: "Swept") -> str:
+    removed = "removed" if swept.confirmed else "would remove"
+    lines = [f"kept {name}: {reason}" for name, reason in swept.kept.items()]
+    lines += (f"{removed} {name}" for name in swept.branches)
+    lines.append(f"{removed} {count(len(swept.runs), 'run')} of {swept.job.id}")
+    if swept.kept:
+        lines.append("Merge what you want first; `--discard` deletes unmerged work too.")
+    return "\n".join(lines)
+
+
+def next_lines(commands: list[tuple[str, str]]) -> str:
+    width = max((len(command) for command, _ in commands), default=0)
+    lines = (f"\n  {command:{width}}  # {why}" for command, why in commands)
+    return "Next:" + "".join(lines) if commands else ""
+
+
+def _wrap(line: str) -> str:
+    return textwrap.fill(
+        one_line(line, 600),
+        80,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _troubles(view: Json) -> Iterator[str]:
+    for task in tasks_of(view):
+        if "error" in task and not ("drift" in view and "runState" not in task):
+            yield _wrap(f"{task['id']}: {task['error']}")
+        if "flagged" in task:
+            yield _wrap(f"{task['id']}: changes its config or checks: {', '.join(task['flagged'])}")
+
+
+def _details(job: Job, task: Json) -> str:
+    spent = job.state.tasks[task["id"]].spent
+    lines = [f"{id}: {cost(spend)}" for id, spend in spent.items()]
+    lines += [f"commit {task['commit'][:12]}"] if "commit" in task else []
+    lines += [f"branch {task['branch']}"] if "branch" in task else []
+    lines += [f"changed {', '.join(task['changedFiles'])}"] if task.get("changedFiles") else []
+    return "\n".join([f"{task['id']}: {one_line(task['title'])}", *map(_wrap, lines)])
+
+
+def _advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
+    id, status = job.id, view["status"]
+    if "cleanedAt" in view:
+        return
+    if status == "running":
+        yield f"chit {job.kind} drive {id}", "keep it going"
+        yield f"chit stop {id}", "stop it, keeping its work"
+    elif status == "ready_for_apply":
+        yield f"chit plan advance {id} --apply {at_gate(view)['id']}", "review its change"
+    elif status == "completed":
+        yield f"git merge {view['integrationBranch']}", "take the work"
+        yield f"chit cleanup {id}", "then tidy up"
+    elif status == "ready_for_review":
+        yield f"git merge chit-batch/{id}/TASK", "take a task's work"
+        yield f"chit cleanup {id}", "then tidy up"
+    else:
+        if troubled := [task for task in tasks_of(view) if "error" in task and "run_id" in task]:
+            yield f"chit trace {troubled[0]['run_id']}", f"see what became of {troubled[0]['id']}"
+        yield f"chit resume {id}", "approve it anew" if "drift" in view else "try again"

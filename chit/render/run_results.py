@@ -1,0 +1,236 @@
+"""What the tools give back about a run: short, and with what to call next."""
+
+from dataclasses import asdict
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from chit.orchestration.job import jobs
+from chit.orchestration.views import MOST_FILES, activity_json, job_summary_json
+from chit.runs import applying
+from chit.runs.events import Judged
+from chit.runs.receipt import Receipt, StepRecord, readable
+from chit.runs.store import Store
+from chit.runs.views import Json, patch_state, present, receipt_json, spend_json
+from chit.runs.wording import step_path
+
+if TYPE_CHECKING:
+    from chit.orchestration.single import Stepped
+    from chit.runs.cleanup import Cleaned
+
+_LONGEST_OUTPUT = 8_000
+_LONGEST_STEP = 600
+
+
+def run_result(receipt: Receipt, output: bool = False) -> Json:
+    """It asks nothing of git, so that polling is cheap."""
+    ready, done, patch = receipt.ready, receipt.done, receipt.patch
+    is_open, judged = receipt.is_open, receipt.iterations[-1] if receipt.iterations else None
+    pause = done.pause if done and done.status == "paused" and not is_open else receipt.waiting
+    files = [change.path for change in patch.changes] if patch else None
+    return present(
+        run_id=receipt.id,
+        execution="loop" if ready.loops else "one-shot",
+        manifest=ready.routine,
+        status="open" if is_open else receipt.status,
+        recipe=ready.recipe.get("id") if ready.recipe else None,
+        partOf=ready.part_of,
+        iterationsCompleted=len(receipt.iterations) if ready.loops else None,
+        complete=None if ready.loops else receipt.succeeded,
+        ready=_ready(receipt) if is_open and not ready.loops else None,
+        activity=activity_json(receipt) if receipt.status == "running" else None,
+        lastVerdict=_review(judged).get("verdict") if judged else None,
+        lastDecision=judged.decision if judged else None,
+        failure=(done.error if done else None if receipt.live else "its process died"),
+        help=done.help if done else None,
+        pause=pause and present(reason=pause.reason, message=pause.message, until=pause.until),
+        baseSha=ready.base.commit if ready.base else None,
+        changedFiles=files and files[:MOST_FILES],
+        moreChangedFiles=len(files[MOST_FILES:]) or None if files else None,
+        flagged=list(patch.flagged) or None if patch else None,
+        notes=receipt.notes or None,
+        usage=spend_json(receipt.spend[()]) if receipt.spend[()].calls else None,
+        output=_cut(receipt.output, _LONGEST_OUTPUT) if output or not patch else None,
+        nextAction=_next_action(receipt),
+    )
+
+
+def waited_result(receipt: Receipt) -> Json:
+    outcome = "needs_advance" if receipt.is_open else "terminal"
+    return {"waitResult": "timeout" if receipt.status == "running" else outcome} | run_result(
+        receipt
+    )
+
+
+def stepped_result(stepped: "Stepped") -> Json:
+    receipt = stepped.receipt
+    steps = [receipt.steps[address] for address in stepped.ran]
+    if not receipt.ready.loops:
+        # The last step's text is the run's output, and need not be paid for twice.
+        ran = [_step(receipt, step, _LONGEST_OUTPUT, receipt.output) for step in steps]
+        return {"ran": ran} | run_result(receipt, output=True)
+    number = max((address[0].iteration for address in stepped.ran), default=0)
+    judged = next((each for each in receipt.iterations if each.iteration == number), None)
+    checks = [
+        {"command": check.command, "status": check.outcome}
+        for step in steps
+        for check in (step.finished.checks if step.finished else ())
+    ]
+    iteration = _iteration(judged) if judged else {}
+    return iteration | present(checks=checks or None) | run_result(receipt)
+
+
+def trace_result(receipt: Receipt, full: bool) -> Json:
+    view = run_result(receipt, output=True)
+    if full:
+        patch = receipt.run.patch
+        text = patch.read_text(errors="replace") if receipt.patch and patch.exists() else None
+        return receipt_json(receipt, full) | present(patch=text, nextAction=view["nextAction"])
+    facts = present(
+        digest=receipt.ready.digest,
+        recipe=receipt.ready.recipe,
+        trace=[_step(receipt, step, _LONGEST_STEP) for step in receipt.steps.values()],
+        records=[_iteration(judged) for judged in receipt.iterations] or None,
+        patchPath=str(receipt.run.patch) if receipt.patch else None,
+    )
+    return view | facts | {"nextAction": view.pop("nextAction")}
+
+
+def overview(store: Store, limit: int) -> Json:
+    """Live runs, then the newest runs, plans and batches."""
+    damaged: list[Exception] = []
+    live = list(readable((run for run in store.unfinished() if run.is_live()), damaged.append))
+    past = (r for r in readable(store.runs(), damaged.append) if r.status != "running")
+    newest = [job_summary_json(job) for job in islice(jobs(store, damaged.append), limit)]
+    return present(
+        active=[_summary(receipt) for receipt in live],
+        recent=[_summary(receipt) for receipt in islice(past, limit)],
+        plans=[each for each in newest if "plan_id" in each] or None,
+        batches=[each for each in newest if "batch_id" in each] or None,
+        damaged=list(map(str, damaged)) or None,
+        nextAction="Pass an id to see one.",
+    )
+
+
+def change_json(receipt: Receipt) -> Json:
+    patch = receipt.patch
+    changes = patch.changes if patch else ()
+    return present(
+        changes=[present(**asdict(change)) for change in changes[: 5 * MOST_FILES]],
+        moreChanges=len(changes[5 * MOST_FILES :]) or None,
+        patchPath=str(receipt.run.patch) if patch else None,
+        flagged=list(patch.flagged) or None if patch else None,
+        leftOut=receipt.left_out[:MOST_FILES] or None,
+    )
+
+
+def apply_preview(receipt: Receipt, branch: str | None) -> Json:
+    """Refuses what applying would refuse."""
+    (applying.recorded_change if branch else applying.applicable_change)(receipt)
+    state = "pending" if branch else patch_state(receipt)
+    then = {
+        "pending": "Show the user the patch. If they approve it, repeat this with confirm:true.",
+        "applied": "None: the change is in the checkout already.",
+        "conflicts": "Files that it changes have changed since. Pass `branch` to get a commit.",
+    }
+    head = {"run_id": receipt.id, "confirmed": False, "appliesClean": state == "pending"}
+    return head | change_json(receipt) | {"nextAction": then[state]}
+
+
+def applied_result(receipt: Receipt, branch: str | None) -> Json:
+    where = {"branch": branch} if branch else {"target": str(receipt.run.root)}
+    then = "Done. The user can merge that branch." if branch else "Done. Nothing was staged."
+    head = {"run_id": receipt.id, "confirmed": True, "applied": True}
+    return head | where | change_json(receipt) | {"nextAction": then}
+
+
+def cleaned_result(cleaned: "Cleaned", confirmed: bool) -> Json:
+    then = "Done." if confirmed else "Nothing is removed yet. Repeat this with confirm:true."
+    return present(
+        confirmed=confirmed,
+        runs=cleaned.removed,
+        sandboxes=len(cleaned.sandboxes),
+        kept=cleaned.kept or None,
+        nextAction=then + " discard:true would also delete unapplied work." * bool(cleaned.kept),
+    )
+
+
+def _summary(receipt: Receipt) -> Json:
+    status = "open" if receipt.is_open else receipt.status
+    return present(
+        run_id=receipt.id,
+        manifest=receipt.ready.routine,
+        status=status,
+        partOf=receipt.ready.part_of,
+    )
+
+
+def _ready(receipt: Receipt) -> list[Json]:
+    from chit.interpreter.stride import progress
+
+    program = receipt.run.program()
+    steps = map(program.step, progress(program, receipt)[1])
+    return [
+        present(step=step.id, kind=step.kind, participant=getattr(step, "participant", None))
+        for step in steps
+    ]
+
+
+def _review(judged: Judged) -> Json:
+    return next((s.details for s in judged.signals if s.details.get("kind") == "verdict"), {})
+
+
+def _iteration(judged: Judged) -> Json:
+    review = _review(judged)
+    unmet = [f"{s.condition} ({s.seen})" for s in judged.signals if s.decision != "converged"]
+    return present(
+        iteration=judged.iteration,
+        verdict=review.get("verdict"),
+        decision=judged.decision,
+        findingCount=review.get("findingCount"),
+        checksRun=review.get("checksRun"),
+        unmet=unmet or None,
+    )
+
+
+def _step(receipt: Receipt, step: StepRecord, longest: int, known: str | None = None) -> Json:
+    started, finished = step.started, step.finished
+    output = receipt.run.text(finished.output) if finished else ""
+    return present(
+        step=step_path(started.address),
+        iteration=started.address[0].iteration if receipt.ready.loops else None,
+        kind=started.step_kind,
+        participant=started.agent.get("participant"),
+        agent=started.agent.get("agent"),
+        status=receipt.step_status(step),
+        durationMs=receipt.step_elapsed_ms(step),
+        output=_cut(output, longest) if output and output != known else None,
+        error=finished.error if finished else None,
+    )
+
+
+def _cut(text: str | None, longest: int) -> str | None:
+    if text is None or len(text) <= longest:
+        return text
+    gap = f"\n[{len(text) - longest:,} characters cut: chit_trace with full:true has them]\n"
+    return text[: longest // 2] + gap + text[-(longest // 2) :]
+
+
+def _next_action(receipt: Receipt) -> str:
+    done = receipt.done
+    if receipt.status == "running":
+        return "Call chit_wait to wait for its end."
+    if receipt.is_open:
+        return "Call chit_next."
+    if receipt.question:
+        return "Put the question to the user, then call chit_resume with their `answer`."
+    if receipt.ready.part_of:
+        return f"Go on with {receipt.ready.part_of}, which this run is part of."
+    if receipt.succeeded:
+        pending = receipt.patch and not receipt.is_applied
+        return "Call chit_apply to preview the change." if pending else "None: it is done."
+    if done and done.violations:
+        return "It cannot go on. chit_apply with `branch` keeps its work."
+    if done and done.out_of_iterations:
+        more = done.out_of_iterations + 2
+        return f"chit_trace says why; chit_resume with max_iterations:{more} goes on."
+    return "chit_trace says more; chit_resume goes on, and repeats no finished call."

@@ -1,0 +1,59 @@
+"""`chit batch`."""
+
+import typer
+
+from chit.api import Project
+from chit.orchestration import engine
+from chit.orchestration.starting import Request
+from chit.surfaces.cli import jobs
+from chit.surfaces.cli.common import Json, NoGlobal
+from chit.surfaces.cli.run import Unenforced
+
+batch = typer.Typer(
+    help="Run independent tasks side by side, each to a branch of its own.",
+    epilog="`chit status`, `wait`, `stop`, `resume`, `trace` and `cleanup` take a batch's id.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@batch.command()
+def start(
+    file: jobs.File,
+    confirm: jobs.Confirm = None,
+    base: jobs.Base = None,
+    allow_unenforced: Unenforced = False,
+    no_global: NoGlobal = False,
+    as_json: Json = False,
+) -> None:
+    """Show all that a batch would run and its hash, or start it."""
+    project = Project(use_global=not no_global)
+    request = Request(
+        kind="batch",
+        document=project.compiler.load(file),
+        base_branch=base,
+        allow_unenforced=allow_unenforced,
+    )
+    jobs.start(project, request, confirm, as_json)
+
+
+@batch.command()
+def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: Json = False) -> None:
+    """Keep a batch going to its end, starting a task whenever one ends.
+
+    Exits 0 if every task succeeded, 3 if it is paused or still running, and else 1. Ctrl-C leaves
+    the tasks running.
+    """
+    jobs.drive(jobs.find(id, "batch"), timeout, as_json, as_wait=True)
+
+
+@batch.command()
+def advance(id: jobs.Id = "last", as_json: Json = False) -> None:
+    """Commit the tasks that have ended and fill the free slots, without waiting."""
+    jobs.status(engine.advance(jobs.find(id, "batch")), as_json)
+
+
+@batch.command("list")
+def listing(limit: jobs.Limit = 20, as_json: Json = False) -> None:
+    """List batches, the latest first."""
+    jobs.listing("batch", limit, as_json)

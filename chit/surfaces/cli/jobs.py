@@ -1,0 +1,188 @@
+"""What the commands share for plans and batches: `plan` and `batch`, and those that take an id."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from chit.ir.tasks import Kind
+from chit.orchestration import job as stored
+from chit.orchestration.job import Job
+from chit.orchestration.views import job_json, job_summary_json, tasks_of
+from chit.render import job_results as results
+from chit.render.job import job_table, job_text, swept_text, task_row
+from chit.runs.events import Raised
+from chit.runs.store import Store
+from chit.surfaces.cli.attending import stop_on_signals
+from chit.surfaces.cli.common import complain, show, show_diagnostics, show_json, tell
+from chit.system.stop import Stop
+
+if TYPE_CHECKING:
+    from chit.api import Project
+    from chit.orchestration.starting import Proposal, Request
+    from chit.render.job_live import LiveTasks
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="Its id, or `last`.")]
+File = Annotated[str, typer.Argument(metavar="FILE", help="A JSON file.")]
+Confirm = Annotated[
+    str | None, typer.Option(metavar="HASH", help="Start it, with the hash that the dry run gave.")
+]
+Base = Annotated[
+    str | None,
+    typer.Option("--base", "--base-branch", metavar="REF", help="The commit to start from."),
+]
+Timeout = Annotated[
+    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long.")
+]
+Limit = Annotated[int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")]
+
+_REDRAW_SECONDS = 0.25
+
+
+def find(id: str, kind: Kind) -> Job:
+    return stored.find(Store.at(Path()), id, kind)
+
+
+def status(job: Job, as_json: bool, trace: bool = False) -> None:
+    if as_json:
+        show_json(results.job_result(job, full=trace))
+    else:
+        show(job_text(job, trace))
+
+
+def listing(kind: Kind, limit: int, as_json: bool) -> None:
+    wanted = (job for job in stored.jobs(Store.at(Path()), complain) if job.kind == kind)
+    shown = list(islice(wanted, limit or None))
+    if as_json:
+        show_json([job_summary_json(job) for job in shown])
+    else:
+        show(job_table(shown) if shown else f"No {kind} has been started here.")
+
+
+def start(project: "Project", request: "Request", hash: str | None, as_json: bool) -> None:
+    from chit.orchestration import starting
+    from chit.render.proposal import dry_run_result
+
+    if hash is not None:
+        launched = starting.confirm(project, request, hash)
+        if as_json:
+            show_json(results.launched_result(launched))
+            return
+        if launched.earlier:
+            tell(
+                f"That hash has started {launched.job.id} already. A new dry run starts another.\n"
+            )
+        status(launched.job, as_json)
+        return
+    proposal = starting.dry_run(project, request)
+    if as_json:
+        show_json(dry_run_result(proposal))
+        return
+    show_proposal(proposal, ["chit", *sys.argv[1:]])
+
+
+def show_proposal(proposal: "Proposal", command: list[str]) -> None:
+    from chit.render.proposal import proposal_text
+
+    show(proposal_text(proposal) + "\n")
+    if proposal.compiled and proposal.compiled.diagnostics:
+        show_diagnostics(proposal.compiled.diagnostics)
+    show(
+        "Nothing has been started. To approve all of the above, and the env values too:\n"
+        f"  {shlex.join(command)} \\\n    --confirm {proposal.approval.hash}"
+    )
+
+
+def drive(job: Job, timeout: float | None, as_json: bool, as_wait: bool) -> NoReturn:
+    from chit.orchestration import engine
+
+    stop = Stop(stop_on_signals(), timeout)
+    with closing(_Watch(job)) as watch:
+        driven = engine.drive(job, stop, watch)
+    result = results.wait_result(driven) if as_wait else results.drive_result(driven)
+    if as_json:
+        show_json(result)
+    else:
+        tell("\nIts runs go on, but no more start until it is driven.\n" if stop.reason else "")
+        show(job_text(driven.job))
+    raise typer.Exit(results.exit_code(result))
+
+
+def stop(job: Job, force: bool, as_json: bool) -> None:
+    from chit.orchestration.control import cancel
+
+    status(cancel(job, force), as_json)
+
+
+def resume(
+    job: Job, hash: str | None, raised: Raised, answer: str | None, background: bool, as_json: bool
+) -> NoReturn:
+    from chit.orchestration import control
+    from chit.render.proposal import drifted_result
+
+    resumed = control.resume(job, hash, raised, answer)
+    if isinstance(resumed, Job):
+        if not background:
+            drive(resumed, None, as_json, as_wait=True)
+        status(resumed, as_json)
+        raise typer.Exit
+    if as_json:
+        show_json(drifted_result(resumed))
+    else:
+        changes = "\n  ".join(["Changed since it was approved:", *resumed.changes])
+        show_proposal(resumed.proposal, ["chit", *sys.argv[1:]])
+        show(f"\n{changes}")
+    raise typer.Exit(3)
+
+
+def cleanup(job: Job, discard: bool, dry_run: bool, as_json: bool) -> None:
+    from chit.orchestration.cleanup import sweep
+
+    swept = sweep(job, not dry_run, discard)
+    if as_json:
+        show_json(results.cleanup_result(swept))
+    else:
+        show(swept_text(swept))
+
+
+class _Watch:
+    """Shows the tasks on stderr: as a live table at a terminal, and a line a change in a pipe."""
+
+    def __init__(self, job: Job) -> None:
+        self._statuses = {task["id"]: task["status"] for task in tasks_of(job_json(job))}
+        self._drawn = 0.0
+        self._live: LiveTasks | None = None
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from chit.render import job_live
+
+            self._live = job_live.LiveTasks()
+
+    def __call__(self, job: Job) -> None:
+        if time.monotonic() < self._drawn + _REDRAW_SECONDS:
+            return
+        view = job_json(job, full=True)
+        with suppress(OSError):  # A closed terminal must not stop the driving.
+            for task in tasks_of(view):
+                id, status, run, elapsed, detail = task_row(task)
+                if self._statuses[id] == status:
+                    continue
+                self._statuses[id] = status
+                if not self._live:
+                    tell(f"{id}: {status} {run}")
+                elif status not in ("running", "pending"):
+                    facts = ", ".join(filter(None, [run, elapsed, detail]))
+                    self._live.ended(f"{id}: {status} ({facts})", status == "review_ready")
+            if self._live:
+                self._live.show(view)
+        self._drawn = time.monotonic()
+
+    def close(self) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()

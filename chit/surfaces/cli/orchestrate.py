@@ -1,0 +1,46 @@
+"""`chit orchestrate`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from chit.api import Project
+from chit.interpreter.execute import Attendant
+from chit.orchestration import planner
+from chit.render.proposal import drafted_result
+from chit.surfaces.cli import jobs
+from chit.surfaces.cli.attending import Progress, stop_on_signals
+from chit.surfaces.cli.common import Json, NoGlobal, show_json
+from chit.surfaces.cli.plan import StepIterations
+
+
+def orchestrate(
+    goal: Annotated[str, typer.Argument(help="What the plan is to achieve.")],
+    context: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What else the planner should know.")
+    ] = None,
+    base: jobs.Base = None,
+    max_iterations: StepIterations = None,
+    no_global: NoGlobal = False,
+    as_json: Json = False,
+) -> None:
+    """Have a read-only agent draft a plan for a goal, and show its dry run.
+
+    Nothing else starts until you confirm. The draft is a file, which you may edit first.
+    """
+    with Progress() as progress:
+        drafted = planner.orchestrate(
+            Project(use_global=not no_global),
+            goal,
+            context=context,
+            base_branch=base,
+            max_iterations=max_iterations,
+            attendant=Attendant(progress, stop_on_signals()),
+        )
+    if as_json:
+        show_json(drafted_result(drafted))
+        return
+    command = ["chit", "plan", "start", os.path.relpath(drafted.path)]
+    command += ["--max-iterations", str(max_iterations)] if max_iterations else []
+    jobs.show_proposal(drafted.proposal, command + ["--no-global"] * no_global)

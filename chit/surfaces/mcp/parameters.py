@@ -1,0 +1,221 @@
+"""Each tool's parameters. A docstring is the tool's description: a model pays for every byte."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+Count = Annotated[int, Field(ge=1, le=2**53 - 1)]
+Text = Annotated[str, Field(min_length=1)]
+Word = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+def about(description: str, default: object = None) -> Any:
+    return Field(default, description=description)
+
+
+# The compiler validates what these hold, with its own diagnostics.
+_OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
+_CHECKS = "Commands that must pass, run with no shell: [{command, args?, name?, timeoutMs?}]."
+_RECIPE = "A recipe or routine id; chit_inspect lists them."
+_BASE = "Git ref to start from. Default HEAD."
+_CONFIRM = "true starts it. Only after the user approves the dry run."
+_HASH = "The dry run's approvalHash."
+_UNENFORCED = "Accept agents that chit cannot confine."
+_TIMEOUT = "How long to wait. The work goes on afterwards."
+_APPROVED = "Leave out: the approved limit holds."
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Parameters(Strict):
+    cwd: Word | None = about("Project folder. Default: the server's.")
+
+
+class Subject(Parameters):
+    run_id: Text | None = about("A run.")
+    plan_id: Text | None = about("Or a plan.")
+    batch_id: Text | None = about("Or a batch.")
+
+
+class Start(Parameters):
+    """Start one run. With only `task`, claude implements it and codex reviews, in a loop. Edits go
+    to a sandbox, and reach the checkout only by chit_apply.
+    """
+
+    task: Text | None = about("What to do: the value of the main input.")
+    recipe: Text | None = about(_RECIPE)
+    manifest_path: Word | None = about("Or a manifest or routine file.")
+    mode: Literal["foreground", "background"] = about(
+        "foreground runs nothing until chit_next; background runs unattended.", "foreground"
+    )
+    inputs: dict[str, str | list[str]] = about("Other inputs, by name.", {})
+    scope: Text | None = about("Runs with one scope share agent sessions.")
+    max_iterations: Count | None = about("The loop's limit.")
+    call_timeout_ms: Count | None = about("Limit on one agent call.")
+    required_checks: Annotated[list[Any], _OBJECTS] | None = about(_CHECKS)
+    in_place: bool = about("Edit the checkout itself, with no sandbox.", False)
+    allow_unenforced_permissions: bool = about(_UNENFORCED, False)
+    audit: bool = about("No effect: every run is recorded.", False)
+
+
+class Next(Parameters):
+    """Run a foreground run's next loop iteration, or else its ready steps, and wait for that."""
+
+    run_id: Text = about("From chit_start.", ...)
+    step_id: Text | None = about("Run only this ready step. Not for loops.")
+
+
+class Status(Subject):
+    """How a run, plan or batch stands. With no id, lists the live and recent ones."""
+
+    recent_limit: Annotated[int, Field(ge=0, le=10_000)] = about("How many to list.", 5)
+
+
+class Trace(Subject):
+    """A run's steps with their replies, or a plan's or batch's tasks with their runs and costs."""
+
+    full: bool = about("For a run: every prompt and reply whole, and the patch. Long.", False)
+
+
+class Wait(Subject):
+    """Wait for a run to end. Keeps a plan or batch going until it ends or needs a person."""
+
+    timeout_ms: Count = about(_TIMEOUT, 900_000)
+
+
+class Cancel(Subject):
+    """Stop a run, plan or batch. Finished work is kept, and chit_resume goes on with it."""
+
+
+class Resume(Subject):
+    """Go on with a stopped run, or retry a plan's or batch's unsuccessful tasks. No finished call
+    is repeated. If config changed since approval, gives a new dry run instead.
+    """
+
+    answer: str | None = about("The user's answer to the question it paused at.")
+    max_iterations: Count | None = about("A new loop limit, counting past iterations.")
+    max_tokens: Count | None = about("A new token budget.")
+    max_cost_usd: Annotated[float, Field(gt=0, le=1e9)] | None = about("A new cost budget.")
+    mode: Literal["foreground", "background"] = about("For a run: as in chit_start.", "background")
+    approval_hash: str | None = about("The new dry run's, once the user approves it.")
+
+
+class Apply(Parameters):
+    """Write a successful run's change to the checkout, whole or not at all. A preview without
+    confirm.
+    """
+
+    run_id: Text = about("The run.", ...)
+    confirm: bool = about("true writes it. Only after the user approves.", False)
+    branch: Word | None = about("Commit it on this new branch instead. Takes any ended run.")
+
+
+class Cleanup(Subject):
+    """Remove an ended run, or a plan's or batch's runs and branches. Keeps unmerged work. With no
+    id, only idle sandboxes. A preview without confirm.
+    """
+
+    confirm: bool = about("true removes them.", False)
+    discard: bool = about("Delete unmerged work too. Only if the user says so.", False)
+
+
+class Check(Parameters):
+    """Find the faults in routines, manifests, plans and batches, calling no model."""
+
+    targets: list[Text] = about("Ids or file paths. Default: all that the config names.", [])
+    against: Word | None = about("Also list what changed since this git ref.")
+
+
+class Inspect(Parameters):
+    """Show what would run: inputs, agents, permissions, steps and limits. With no target, lists the
+    routines and recipes.
+    """
+
+    target: Text | None = about("A routine or recipe id, or a file path.")
+
+
+class Orchestrate(Parameters):
+    """Have a read-only agent draft a plan of sequential steps for a goal. Returns the plan's dry
+    run, for chit_plan_start. Starts nothing else.
+    """
+
+    goal: Text = about("What the plan is to achieve.", ...)
+    context: str | None = about("What else the planner should know.")
+    base_branch: Word | None = about(_BASE)
+    max_iterations: Count | None = about("Loop limit for steps that set none.")
+
+
+class PlanStart(Parameters):
+    """Run steps in order, each becoming a commit on a new integration branch once the user approves
+    it. Call first without confirm, for a dry run and its approvalHash.
+    """
+
+    plan: Annotated[Any, WithJsonSchema({"type": ["object", "string"]})] = about(
+        "{schema:1, title, id?, steps:[{id, title, body (the whole task), dependsOn?:[step ids], "
+        "recipe? or manifestPath?, maxIterations?, callTimeoutMs?, requiredChecks?:[{command, "
+        "args?}], commitMessage?, handoffs?:{name:{path of a JSON file it must write}}, "
+        "consumes?:[{step, handoff, as}]}]}"
+    )
+    plan_path: Word | None = about("Or a file that holds it.")
+    base_branch: Word | None = about(_BASE)
+    max_iterations: Count | None = about("Loop limit for steps that set none.")
+    allow_unenforced_permissions: bool = about(_UNENFORCED, False)
+    confirm: bool = about(_CONFIRM, False)
+    approval_hash: str | None = about(_HASH)
+
+
+class PlanDrive(Parameters):
+    """Keep a plan going until a step is ready for review, or it ends. Never applies a step."""
+
+    plan_id: Text = about("From chit_plan_start.", ...)
+    timeout_ms: Count = about(_TIMEOUT, 900_000)
+    max_iterations: Count | None = about(_APPROVED)
+
+
+class Gate(Strict):
+    step_id: Text = about("A review_ready step.", ...)
+    confirm: bool = about("true commits it. Only after the user approves.", False)
+    include_untracked: list[str] = about("No effect: new files are always included.", [])
+
+
+class PlanAdvance(Parameters):
+    """With `apply`, preview or commit a step's change. Without, start the next step and return at
+    once.
+    """
+
+    plan_id: Text = about("From chit_plan_start.", ...)
+    apply: Gate | None = about("The step to preview or commit.")
+    max_iterations: Count | None = about(_APPROVED)
+
+
+class BatchStart(Parameters):
+    """Run independent tasks side by side, each from the base commit to a committed branch of its
+    own. Call first without confirm, for a dry run and its approvalHash.
+    """
+
+    tasks: Annotated[Any, _OBJECTS] = about(
+        "[{id, title, body (the whole task), claimedPaths:[files, folders or globs it may change] "
+        "or allowPathOverlap:true (runs alone), dependencies?:[task ids to wait for; no code is "
+        "passed], recipe? or manifestPath?, maxIterations?, callTimeoutMs?, requiredChecks?}]",
+        ...,
+    )
+    max_parallel: Count | None = about("Tasks at once. Default 2.")
+    base_branch: Word | None = about(_BASE)
+    recipe: Text | None = about("Recipe or routine id, for tasks that name none.")
+    manifest_path: Word | None = about("Or a manifest file.")
+    max_iterations: Count | None = about("Loop limit for tasks that set none.")
+    call_timeout_ms: Count | None = about("Agent call limit, likewise.")
+    required_checks: Annotated[Any, _OBJECTS] = about(_CHECKS)
+    allow_unenforced_permissions: bool = about(_UNENFORCED, False)
+    confirm: bool = about(_CONFIRM, False)
+    approval_hash: str | None = about(_HASH)
+
+
+class BatchAdvance(Parameters):
+    """Commit a batch's finished tasks, fill its free slots and return at once. chit_wait does this
+    to the end.
+    """
+
+    batch_id: Text = about("From chit_batch_start.", ...)

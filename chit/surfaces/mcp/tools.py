@@ -1,0 +1,268 @@
+"""The tools. Each one blocks, and is run on a thread of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from chit import checker
+from chit.api import Project
+from chit.compiler import Compiler
+from chit.errors import UsageError
+from chit.interpreter.execute import Attendant
+from chit.interpreter.launch import Launch
+from chit.ir.tasks import Choice
+from chit.orchestration import control, engine, planner, single, starting
+from chit.orchestration.cleanup import sweep
+from chit.orchestration.job import Job, find
+from chit.orchestration.landing import apply_step
+from chit.render import job_results as jobs
+from chit.render import proposal, source_results
+from chit.render import run_results as runs
+from chit.render.job import running_line
+from chit.render.progress import progress_line
+from chit.runs import applying
+from chit.runs.cleanup import clean
+from chit.runs.control import follow
+from chit.runs.events import Event, Raised
+from chit.runs.receipt import Receipt
+from chit.runs.run import Run
+from chit.runs.store import Store
+from chit.runs.views import Json
+from chit.surfaces.mcp import parameters as p
+from chit.system.stop import Stop
+
+Effect = Literal["reads", "adds", "destroys"]
+
+
+class Call:
+    """One call in flight."""
+
+    def __init__(self) -> None:
+        self.stop = Stop()
+        self.progress: Callable[[], str] = lambda: "working"
+
+    def hear(self, event: Event, receipt: Receipt) -> None:
+        if line := progress_line(event, receipt):
+            self.progress = lambda: line
+
+    def watch(self, job: Job) -> None:
+        self.progress = partial(running_line, job)
+
+    def within(self, timeout_ms: int) -> Stop:
+        return Stop(self.stop, timeout_ms / 1000)
+
+
+@dataclass(frozen=True)
+class Tool:
+    parameters: type[p.Parameters]
+    effect: Effect
+    run: Callable[[Any, Call], Json]
+
+
+TOOLS: dict[str, Tool] = {}
+
+Handler = TypeVar("Handler", bound=Callable[[Any, Call], Json])
+
+
+def tool(effect: Effect) -> Callable[[Handler], Handler]:
+    def add(handler: Handler) -> Handler:
+        TOOLS[handler.__name__] = Tool(get_type_hints(handler)["given"], effect, handler)
+        return handler
+
+    return add
+
+
+@tool("adds")
+def chit_start(given: p.Start, call: Call) -> Json:
+    if given.recipe and given.manifest_path:
+        raise UsageError("`recipe` and `manifest_path` exclude each other", "give one")
+    choice = Choice(
+        given.recipe,
+        given.manifest_path,
+        given.max_iterations,
+        given.call_timeout_ms,
+        single.read_checks(given.required_checks),
+    )
+    launch = Launch(
+        inputs=given.inputs,
+        scope=given.scope,
+        in_place=given.in_place,
+        allow_unenforced_permissions=given.allow_unenforced_permissions,
+    )
+    background = given.mode == "background"
+    receipt, compiled = single.start(_project(given), choice, launch, given.task, background)
+    warnings = source_results.warnings_json(compiled.diagnostics)
+    return {"mode": given.mode} | warnings | runs.run_result(receipt)
+
+
+@tool("adds")
+def chit_next(given: p.Next, call: Call) -> Json:
+    project = _project(given)
+    run, attendant = project.store.find(given.run_id), Attendant(call.hear, call.stop)
+    return runs.stepped_result(single.step(project, run, given.step_id, attendant))
+
+
+@tool("reads")
+def chit_status(given: p.Status, call: Call) -> Json:
+    if not (given.run_id or given.plan_id or given.batch_id):
+        return runs.overview(_store(given), given.recent_limit)
+    if isinstance(subject := _subject(given), Job):
+        return jobs.job_result(subject)
+    return runs.run_result(Receipt.read(subject))
+
+
+@tool("reads")
+def chit_trace(given: p.Trace, call: Call) -> Json:
+    if isinstance(subject := _subject(given), Job):
+        return jobs.job_result(subject, full=True)
+    return runs.trace_result(Receipt.read(subject), given.full)
+
+
+@tool("adds")
+def chit_wait(given: p.Wait, call: Call) -> Json:
+    stop = call.within(given.timeout_ms)
+    if isinstance(subject := _subject(given), Job):
+        return jobs.wait_result(engine.drive(subject, stop, call.watch))
+    return runs.waited_result(follow(subject, call.hear, stop))
+
+
+@tool("adds")
+def chit_cancel(given: p.Cancel, call: Call) -> Json:
+    if isinstance(subject := _subject(given), Job):
+        return jobs.job_result(control.cancel(subject))
+    return runs.run_result(single.cancel(subject))
+
+
+@tool("adds")
+def chit_resume(given: p.Resume, call: Call) -> Json:
+    raised = Raised(given.max_iterations, given.max_tokens, given.max_cost_usd)
+    if isinstance(subject := _subject(given), Run):
+        pending = _project(given).reopen(subject.id, raised, given.answer)
+        return runs.run_result(single.leave(pending, given.mode == "background"))
+    resumed = control.resume(subject, given.approval_hash, raised, given.answer)
+    if isinstance(resumed, Job):
+        return jobs.job_result(resumed)
+    return proposal.drifted_result(resumed)
+
+
+@tool("destroys")
+def chit_apply(given: p.Apply, call: Call) -> Json:
+    run = _store(given).find(given.run_id)
+    if given.confirm:
+        return runs.applied_result(applying.apply(run, given.branch), given.branch)
+    return runs.apply_preview(Receipt.read(run), given.branch)
+
+
+@tool("destroys")
+def chit_cleanup(given: p.Cleanup, call: Call) -> Json:
+    subject = _subject(given) if given.run_id or given.plan_id or given.batch_id else None
+    if isinstance(subject, Job):
+        return jobs.cleanup_result(sweep(subject, given.confirm, given.discard))
+    cleaned = clean(_store(given), [subject] if subject else [], given.discard, not given.confirm)
+    return runs.cleaned_result(cleaned, given.confirm)
+
+
+@tool("reads")
+def chit_check(given: p.Check, call: Call) -> Json:
+    report = checker.check(_folder(given), given.targets, against=given.against, surface="mcp")
+    return source_results.check_result(report)
+
+
+@tool("reads")
+def chit_inspect(given: p.Inspect, call: Call) -> Json:
+    return proposal.inspect_result(Compiler(_folder(given), surface="mcp"), given.target)
+
+
+@tool("adds")
+def chit_orchestrate(given: p.Orchestrate, call: Call) -> Json:
+    drafted = planner.orchestrate(
+        _project(given),
+        given.goal,
+        context=given.context,
+        base_branch=given.base_branch,
+        max_iterations=given.max_iterations,
+        attendant=Attendant(call.hear, call.stop),
+    )
+    return proposal.drafted_result(drafted)
+
+
+@tool("adds")
+def chit_plan_start(given: p.PlanStart, call: Call) -> Json:
+    if (given.plan is None) == (given.plan_path is None):
+        raise UsageError("give the plan once", "pass either `plan` or `plan_path`")
+    project, path = _project(given), given.plan_path
+    request = starting.Request(
+        kind="plan",
+        document=project.compiler.load(path) if path else starting.inline("plan", given.plan),
+        base_branch=given.base_branch,
+        max_iterations=given.max_iterations,
+        allow_unenforced=given.allow_unenforced_permissions,
+    )
+    return _gate(project, request, given)
+
+
+@tool("adds")
+def chit_plan_drive(given: p.PlanDrive, call: Call) -> Json:
+    job = find(_store(given), given.plan_id, "plan")
+    control.require_approved_limit(job, given.max_iterations)
+    return jobs.drive_result(engine.drive(job, call.within(given.timeout_ms), call.watch))
+
+
+@tool("adds")
+def chit_plan_advance(given: p.PlanAdvance, call: Call) -> Json:
+    job = find(_store(given), given.plan_id, "plan")
+    control.require_approved_limit(job, given.max_iterations)
+    if gate := given.apply:
+        return jobs.gate_result(apply_step(job, gate.step_id, gate.confirm))
+    return jobs.job_result(engine.advance(job))
+
+
+@tool("adds")
+def chit_batch_start(given: p.BatchStart, call: Call) -> Json:
+    of_the_call = {"cwd", "confirm", "approval_hash", "allow_unenforced_permissions"}
+    batch = {name: value for name, value in given if value is not None and name not in of_the_call}
+    request = starting.Request(
+        kind="batch",
+        document=starting.inline("batch", batch),
+        allow_unenforced=given.allow_unenforced_permissions,
+    )
+    return _gate(_project(given), request, given)
+
+
+@tool("adds")
+def chit_batch_advance(given: p.BatchAdvance, call: Call) -> Json:
+    return jobs.job_result(engine.advance(find(_store(given), given.batch_id, "batch")))
+
+
+def _gate(project: Project, request: starting.Request, given: p.PlanStart | p.BatchStart) -> Json:
+    if given.confirm:
+        return jobs.launched_result(starting.confirm(project, request, given.approval_hash))
+    return proposal.dry_run_result(starting.dry_run(project, request))
+
+
+def _subject(given: p.Subject) -> Run | Job:
+    match given.run_id, given.plan_id, given.batch_id:
+        case str(id), None, None:
+            return _store(given).find(id)
+        case None, str(id), None:
+            return find(_store(given), id, "plan")
+        case None, None, str(id):
+            return find(_store(given), id, "batch")
+    message = "give exactly one of `run_id`, `plan_id` and `batch_id`"
+    raise UsageError(message, "chit_status with no id lists them")
+
+
+def _folder(given: p.Parameters) -> Path:
+    if not (folder := Path(given.cwd or ".")).is_dir():
+        raise UsageError(f"there is no folder `{given.cwd}`", "correct `cwd`, or leave it out")
+    return folder
+
+
+def _store(given: p.Parameters) -> Store:
+    return Store.at(_folder(given))
+
+
+def _project(given: p.Parameters) -> Project:
+    return Project(_folder(given), surface="mcp")
