@@ -19,7 +19,7 @@ from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
 from chit.runs.views import Json
-from chit.surfaces.studio import patch, runs, steps, topology
+from chit.surfaces.studio import jobs, patch, runs, steps, topology
 from chit.surfaces.studio.receipts import Receipts
 from chit.surfaces.studio.texts import showable
 
@@ -44,8 +44,14 @@ class Studio:
             ),
             "runs/{id}/step": of_run(lambda receipt, r: steps.detail(receipt, _word(r, "step"))),
             "runs/{id}/patch": of_run(lambda receipt, r: patch.page(receipt, _word(r, "at"))),
-            "runs/{id}/next": of_run(lambda receipt, _: list(advice(receipt))),
+            # This one asks git, so it has a receipt of its own and keeps no other view waiting.
+            "runs/{id}/next": lambda r: runs.without_trace(advice(Receipt.read(self._run(r)))),
             "runs/{id}/program": lambda r: topology.describe(self._run(r).program()),
+            "plans": lambda r: jobs.listing(self._store, "plan", _number(r, "from")),
+            "batches": lambda r: jobs.listing(self._store, "batch", _number(r, "from")),
+            "jobs/{id}": lambda r: jobs.overview(
+                self._store, r.path_params["id"], _number(r, "from")
+            ),
         }
         return Starlette(
             routes=[

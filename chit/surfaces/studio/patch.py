@@ -18,7 +18,7 @@ LONGEST_LINE = 2_000
 _FILE = b"\ndiff --git "
 _HUNK = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
 _CURSOR = re.compile(r"(\d{1,15})(?:-(\d{1,15})-(\d{1,15}))?")
-_SHOWN_HEADERS = (b"old mode", b"new mode", b"rename ")
+_UNUSUAL_MODE = re.compile(rb"old mode|new mode|new file mode (?!100644)")
 _BINARY = (b"GIT binary patch", b"Binary files")
 
 
@@ -116,7 +116,7 @@ def _advance(text: mmap.mmap, cursor: _Cursor, file_end: int) -> Json | None:
         cursor.offset = file_end
         return {"kind": "remark", "text": "A binary file"}
     if not cursor.numbers:
-        return {"kind": "remark", "text": shown} if line.startswith(_SHOWN_HEADERS) else None
+        return {"kind": "remark", "text": shown} if _UNUSUAL_MODE.match(line) else None
     (old, new), mark = cursor.numbers, shown[:1]
     if mark == "\\":
         return {"kind": "remark", "text": shown[2:]}

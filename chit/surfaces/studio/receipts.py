@@ -17,20 +17,22 @@ _MOST_KEPT = 200
 class _Followed:
     run: Run
     turn: threading.Lock = field(default_factory=threading.Lock)
-    known: tuple[Receipt, JournalReader, int] | None = None
+    known: tuple[Receipt, JournalReader, object] | None = None
 
     def catch_up(self) -> Receipt:
+        """Follows a run while it is live. Any other change, its death too, is read afresh."""
         known, self.known = self.known, None  # A fold that fails halfway is not kept.
         live, status = self.run.is_live(), self.run.journal.stat()
-        if known and known[2] == status.st_ino and known[1].offset <= status.st_size:
+        version = "live" if live else (status.st_size, status.st_mtime_ns)
+        if known and known[2] == version:
             receipt, reader, _ = known
-            receipt.live = live
-            for event in reader.new_events():
+            for event in reader.new_events() if live else ():
                 receipt.add(event)
         else:
             reader = JournalReader(self.run.journal)
             receipt = Receipt.read(self.run, reader)
-        self.known = receipt, reader, status.st_ino
+        if receipt.live == live:
+            self.known = receipt, reader, version
         return receipt
 
 
@@ -43,7 +45,8 @@ class Receipts:
     def current(self, run: Run) -> Iterator[Receipt]:
         """The run's receipt, which no other thread adds to meanwhile."""
         with self._turn:
-            followed = self._recent[run.id] = self._recent.pop(run.id, None) or _Followed(run)
+            followed = self._recent.pop(run.id, _Followed(run))
+            self._recent[run.id] = followed
             if len(self._recent) > _MOST_KEPT:
                 del self._recent[next(iter(self._recent))]
         with followed.turn:

@@ -1,6 +1,6 @@
 """The list of runs, and one run as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from chit.errors import ChitError
@@ -55,7 +55,7 @@ def overview(receipt: Receipt) -> Json:
     ready, patch = receipt.ready, receipt.patch
     return _summary(receipt) | present(
         cost=cost(receipt.spend[()]),
-        iterations=len(receipt.iterations) if ready.loops else None,
+        iterations=max((a[0].iteration for a in receipt.steps), default=0) if ready.loops else None,
         recipe=ready.recipe,
         sources=ready.sources,
         stopping=receipt.status == "running" and receipt.run.stop_request.exists(),
@@ -64,6 +64,11 @@ def overview(receipt: Receipt) -> Json:
         hasOutput=bool(receipt.done and receipt.done.output),
         notices=list(_notices(receipt)),
     )
+
+
+def without_trace(advice: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The commands worth typing beside a page that shows all that `trace` would."""
+    return [pair for pair in advice if not pair[0].startswith("chit trace")]
 
 
 def details(receipt: Receipt) -> Json:

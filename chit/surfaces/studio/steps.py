@@ -121,9 +121,8 @@ def _busy_clock(receipt: Receipt) -> Callable[[int], int]:
 
 
 def _step_row(receipt: Receipt, step: StepRecord) -> Json:
-    started, status = step.started, receipt.step_status(step)
+    started, status = step.started, _status(receipt, step)
     address, spend = started.address, receipt.spend[started.address]
-    unmet = [s.seen for s in _signals(receipt, step) if s.decision != "converged"]
     return present(
         key=key(address),
         iteration=address[0].iteration,
@@ -133,11 +132,17 @@ def _step_row(receipt: Receipt, step: StepRecord) -> Json:
         kind="writer" if started.writes else started.step_kind,
         who=who(started),
         status=status,
-        unmet=one_line(unmet[0]) if unmet and status == "ok" else None,
         activity=one_line(step.activity) if step.activity and status == "running" else None,
         elapsedMs=receipt.step_elapsed_ms(step),
         usage=spend_json(spend),
     )
+
+
+def _status(receipt: Receipt, step: StepRecord) -> str:
+    """A review that answered, but with a no, is `unmet`: a tick would read as its approval."""
+    status = receipt.step_status(step)
+    unmet = any(signal.decision != "converged" for signal in _signals(receipt, step))
+    return "unmet" if unmet and status == "ok" else status
 
 
 def _judgement_row(judged: Judged) -> Json:
@@ -145,6 +150,7 @@ def _judgement_row(judged: Judged) -> Json:
         "key": f"{key(judged.address)}={judged.iteration}{'+' * judged.again}",
         "iteration": judged.address[0].iteration if judged.address else judged.iteration,
         "depth": len(judged.address),
+        "round": judged.iteration,
         "decision": judged.decision,
         "stale": judgement(judged) if judged.stale else None,
         "signals": [_signal(signal) for signal in judged.signals],
@@ -177,10 +183,7 @@ def _states(receipt: Receipt, selected: StepRecord | None) -> Json:
     states: Json = {}
     for address, step in receipt.steps.items():
         if is_shown(address):
-            status = receipt.step_status(step)
-            unmet = any(signal.decision != "converged" for signal in _signals(receipt, step))
-            status = "unmet" if unmet and status == "ok" else status
-            states[step_path(address)] = {"key": key(address), "status": status}
+            states[step_path(address)] = {"key": key(address), "status": _status(receipt, step)}
     for (address, iteration, _), judged in receipt.judgements.items():
         if is_shown(address) and shown.get(address) == iteration:
             states[f"{step_path(address)}/"] = {"status": judged.decision}

@@ -1,5 +1,10 @@
 """The Program that a run was given, as nested graphs for the page to lay out."""
 
+from collections import defaultdict
+from functools import reduce
+from graphlib import TopologicalSorter
+from operator import or_
+
 from chit.ir.program import Program
 from chit.render.picture import Box, Group, Picture
 from chit.runs.views import Json, present
@@ -10,7 +15,6 @@ MOST_STEPS = 1_500
 def describe(program: Program) -> Json:
     steps = sum(len(member.steps) for member in program.family)
     return {
-        "description": program.description,
         "steps": steps,
         "graph": _graph(Picture(program.id, program)) if steps <= MOST_STEPS else None,
         "agents": [
@@ -45,15 +49,35 @@ def _graph(picture: Picture) -> Json:
             )
         return graph
 
-    root = draw(picture.root, "", [])
+    root, implied = draw(picture.root, "", []), _implied(picture)
     for arrow in picture.arrows:
         ends = list(zip(chains[arrow.tail], chains[arrow.head], strict=False))
         parting = next((pair for pair in ends if pair[0][0] != pair[1][0]), None)
+        if arrow.line == "order" and (arrow.tail, arrow.head) in implied:
+            continue
         if pair := parting or (ends[-1] if arrow.line == "previous" else None):
             (tail, graph), (head, _) = pair
-            edge = {"line": arrow.line, "label": arrow.label, "tainted": arrow.tainted}
+            # In the picture of a run, that word would read as its outcome.
+            label = "if met" if arrow.label == "converged" else arrow.label
+            edge = {"line": arrow.line, "label": label, "tainted": arrow.tainted}
             graph["edges"].append({"tail": tail, "head": head, **edge})
     return root
+
+
+def _implied(picture: Picture) -> set[tuple[str, str]]:
+    """The arrows whose ends a longer way joins too."""
+    tails: defaultdict[str, list[str]] = defaultdict(list)
+    for arrow in picture.arrows:
+        if arrow.line in ("data", "order"):
+            tails[arrow.head].append(arrow.tail)
+    bits: dict[str, int] = {}
+    behind: dict[str, int] = {}  # The bits of all the boxes that lead to each.
+    implied: set[tuple[str, str]] = set()
+    for index, head in enumerate(TopologicalSorter(tails).static_order()):
+        further = reduce(or_, (behind[tail] for tail in tails[head]), 0)
+        implied.update((tail, head) for tail in tails[head] if further & bits[tail])
+        bits[head], behind[head] = 1 << index, further | sum(bits[tail] for tail in tails[head])
+    return implied
 
 
 def _node(box: Box, within: str) -> Json:
@@ -63,6 +87,5 @@ def _node(box: Box, within: str) -> Json:
         kind=box.kind,
         title=box.title,
         notes=box.notes,
-        tainted=box.tainted or None,
         path=paths.get(box.kind, f"{within}/{box.title}".removeprefix("/")),
     )

@@ -74,7 +74,8 @@ async function request(url, method) {
     const text = await response.text();
     outage = response.status === 401 ? JSON.parse(text) : null;
     if (outage) return { ok: false };
-    if (response.headers.get("content-type") === "application/json") return { ok: response.ok, text };
+    if (response.headers.get("content-type") === "application/json")
+      return { ok: response.ok, text };
     const message = `Studio could not answer (${response.status}); its terminal may say why.`;
     return { ok: false, text: JSON.stringify({ message }) };
   } catch {

@@ -2,7 +2,7 @@
 
 import { IDLE, ONCE, load } from "./api.js";
 import { h } from "./dom.js";
-import { count, number } from "./format.js";
+import { count, number, short } from "./format.js";
 import { facts, loaded, notice, section, tag } from "./parts.js";
 import { here, route } from "./route.js";
 
@@ -85,15 +85,18 @@ const entry = (each) =>
     facts([
       ["Defined at", h("code", null, place(each))],
       ["Replaces", each.replaces.length && h("code", null, each.replaces.map(place).join("\n"))],
-      ...Object.entries(each.settings).map(([name, value]) => [label(name), setting(value)]),
+      ...Object.entries(each.settings).map(([name, value]) => [label(name), setting(name, value)]),
     ]),
   );
 
 const label = (name) =>
   name[0].toUpperCase() + name.slice(1).replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 
-function setting(value) {
+function setting(name, value) {
+  if (name === "digest") return h("code", { title: value }, short(value));
   if (Array.isArray(value)) return value.join(", ");
   if (typeof value !== "object") return String(value);
-  return Object.entries(value).map(([name, says]) => `${name} (${says})`).join("\n");
+  return Object.entries(value)
+    .map(([name, says]) => `${name} (${says})`)
+    .join("\n");
 }

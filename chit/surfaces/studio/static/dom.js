@@ -56,8 +56,9 @@ function fill(node, child) {
   for (const name in { ...before?.props, ...child.props }) {
     const value = child.props[name];
     if (name === "key" || value === before?.props[name]) continue;
-    if (name.startsWith("on")) node[name] = value;
-    else if (name === "style") node.style.cssText = value ?? ""; // The CSP bars the attribute.
+    if (name.startsWith("on")) node[name] = (event) => void value(event);
+    else if (name === "style")
+      node.style.cssText = value ?? ""; // The CSP bars the attribute.
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }

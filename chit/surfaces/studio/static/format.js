@@ -9,7 +9,9 @@ export function duration(ms) {
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
   const pad = (part) => String(part % 60).padStart(2, "0");
-  return minutes < 60 ? `${minutes}m${pad(seconds)}s` : `${Math.floor(minutes / 60)}h${pad(minutes)}m`;
+  return minutes < 60
+    ? `${minutes}m${pad(seconds)}s`
+    : `${Math.floor(minutes / 60)}h${pad(minutes)}m`;
 }
 
 /** An unknown cost is said to be unknown, never shown as zero. */

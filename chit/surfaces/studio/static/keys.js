@@ -27,14 +27,14 @@ export function keepingFocus(change) {
   const hadStep = document.querySelector(".step");
   change();
   const step = document.querySelector(".step");
-  const shown = (element) => element?.isConnected && element.getClientRects().length > 0;
   if (step && !hadStep) {
     opener = before;
     step.focus();
-  } else if (before !== document.body && !shown(before) && !shown(focused())) {
-    const places = [hadStep && !step && opener, ...document.querySelectorAll("main, .sidebar")];
-    places.find((place) => place !== document.body && shown(place || null))?.focus();
+  } else if (before !== document.body && !shown(before) && !shown(document.activeElement)) {
+    const panes = ["main", ".sidebar"].map((pane) => document.querySelector(pane));
+    [hadStep && !step && opener, step, ...panes].find(shown)?.focus();
   }
 }
 
-const focused = () => (document.activeElement === document.body ? null : document.activeElement);
+const shown = (element) =>
+  element && element !== document.body && element.getClientRects().length > 0;

@@ -14,7 +14,7 @@ const leadsBack = (edge) => edge.line === "again" || edge.line === "previous";
  * whole's size, the nodes with `x` and `y` (left, middle), and the edges with a `path`.
  */
 export function layout(nodes, edges, labelWidth) {
-  const placed = new Map(nodes.map((node) => [node.id, item({ ...node, weight: 1 })]));
+  const placed = new Map(nodes.map((node) => [node.id, item({ ...node, weight: 1, drawn: {} })]));
   const joined = edges.map((e) => ({ ...e, from: placed.get(e.tail), to: placed.get(e.head) }));
   const forward = joined.filter((edge) => !leadsBack(edge));
   const columns = intoColumns([...placed.values()], forward);
@@ -30,7 +30,10 @@ export function layout(nodes, edges, labelWidth) {
     width,
     height,
     nodes: [...placed.values()],
-    edges: joined.map((e) => ({ ...e, ...(leadsBack(e) ? around(e, tracks, columns) : across(e)) })),
+    edges: joined.map((e) => ({
+      ...e,
+      ...(leadsBack(e) ? around(e, tracks, columns) : across(e)),
+    })),
   };
 }
 
@@ -40,7 +43,8 @@ function intoColumns(nodes, edges) {
   const into = Map.groupBy(edges, (edge) => edge.to);
   const columns = [];
   for (const node of nodes) {
-    for (const { from } of into.get(node) ?? []) node.column = Math.max(node.column, from.column + 1);
+    for (const { from } of into.get(node) ?? [])
+      node.column = Math.max(node.column, from.column + 1);
     (columns[node.column] ??= []).push(node);
   }
   return columns;
@@ -78,8 +82,17 @@ function mean(items, value, weight) {
 function arrange(column, side) {
   for (const each of column) {
     const near = each[side].size ? [...each[side]] : [each];
-    each.wish = mean(near, (other) => other.y, (other) => other.weight);
-    each.rank = mean(near, (other) => other.y, () => 1) - (each.height ? 0 : 0.5);
+    each.wish = mean(
+      near,
+      (other) => other.y,
+      (other) => other.weight,
+    );
+    each.rank =
+      mean(
+        near,
+        (other) => other.y,
+        () => 1,
+      ) - (each.height ? 0 : 0.5);
   }
   column.sort((a, b) => a.rank - b.rank);
   const blocks = []; // Runs of items that touch, and so move as one.
@@ -93,7 +106,11 @@ function arrange(column, side) {
       block = {
         size: pair[0].size + block.size,
         weight: pair[0].weight + block.weight,
-        shift: mean(pair, (part) => part.shift, (part) => part.weight),
+        shift: mean(
+          pair,
+          (part) => part.shift,
+          (part) => part.weight,
+        ),
       };
     }
     blocks.push(block);
@@ -133,11 +150,16 @@ function makeRoom(items, back) {
   return { height, tracks };
 }
 
-function across({ from, via, to }) {
-  let [x, y] = [from.x + from.width, from.y];
+/** Starts at the last lane that an edge of the same look has drawn, so that none is drawn twice. */
+function across({ from, via, to, line, tainted }) {
+  const look = `${line} ${tainted}`;
+  const drawn = Math.min(from.drawn[look] ?? 0, via.length);
+  from.drawn[look] = Math.max(from.drawn[look] ?? 0, via.length);
+  const start = via[drawn - 1] ?? from;
+  let [x, y] = [start.x + start.width, start.y];
   let path = `M${x} ${y}`;
   let labelAt;
-  for (const next of [...via, to]) {
+  for (const next of [...via.slice(drawn), to]) {
     const middle = (x + next.x) / 2;
     labelAt = [middle - 2, (y + next.y) / 2 - (next.y > y + 1 ? -14 : 7)];
     path += `C${middle} ${y} ${middle} ${next.y} ${next.x} ${next.y}`;
@@ -152,14 +174,23 @@ function around(edge, tracks, columns) {
   const sign = edge.line === "again" ? -1 : 1;
   /** From a node to the track: straight, if nothing is in the way, or else through a gap. */
   const way = (node, side) => {
-    const blocked = columns[node.column].some((each) => each.height && (each.y - node.y) * sign > 0);
+    const blocked = columns[node.column].some(
+      (each) => each.height && (each.y - node.y) * sign > 0,
+    );
     const middle = node.x + node.width / 2;
     if (!blocked) {
       const x = middle + (edge.from === edge.to ? side * LANE : 0);
-      return [[x, node.y + (sign * node.height) / 2], [x, y]];
+      return [
+        [x, node.y + (sign * node.height) / 2],
+        [x, y],
+      ];
     }
     const [x, level] = [middle + (side * node.width) / 2, node.y + (sign * node.height) / 3];
-    return [[x, level], [x + side * LANE, level], [x + side * LANE, y]];
+    return [
+      [x, level],
+      [x + side * LANE, level],
+      [x + side * LANE, y],
+    ];
   };
   const [out, home] = [way(edge.from, 1), way(edge.to, -1).reverse()];
   return { path: rounded([...out, ...home]), labelAt: [(out.at(-1)[0] + home[0][0]) / 2, y - 6] };

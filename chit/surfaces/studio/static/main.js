@@ -3,8 +3,9 @@
 import { collecting, outage, takeToken, watch } from "./api.js";
 import { configButton, configDrawer } from "./config.js";
 import { h, update } from "./dom.js";
+import { followRunning } from "./graph.js";
+import { jobList, jobView } from "./jobs.js";
 import { keepingFocus, onKey } from "./keys.js";
-import { launchList, launchView } from "./launches.js";
 import { notice } from "./parts.js";
 import { link, route } from "./route.js";
 import { runView } from "./run.js";
@@ -15,7 +16,7 @@ const KINDS = { runs: "Runs", plans: "Plans", batches: "Batches" };
 
 function page() {
   const { kind, id, query } = route();
-  const { list, first, project, nothing } = kind === "runs" ? runList() : launchList(kind);
+  const { list, first, project, nothing } = kind === "runs" ? runList() : jobList(kind);
   if (!id && first && matchMedia("(min-width: 801px)").matches) {
     history.replaceState(null, "", link(kind, first, query));
     return page();
@@ -37,7 +38,7 @@ function page() {
         "main",
         { key: `${kind}/${id}`, tabindex: -1 },
         id && h("a.back", { href: link(kind) }, `← ${KINDS[kind]}`),
-        id ? (kind === "runs" ? runView(id, draw) : launchView(kind, id)) : nothing,
+        id ? (kind === "runs" ? runView(id, draw) : jobView(kind, id)) : nothing,
       ),
       step && stepPanel(id, step),
     ),
@@ -66,6 +67,7 @@ function draw() {
     if (route().query.config && !drawer.open) drawer.showModal();
     if (!route().query.config && drawer.open) drawer.close();
   });
+  followRunning();
 }
 
 function navigate() {

@@ -4,9 +4,18 @@ import { h } from "./dom.js";
 
 const TONES = {
   live: ["running"],
-  good: ["ok", "passed", "completed", "converged"],
+  good: ["ok", "passed", "completed", "converged", "applied", "review_ready", "ready_for_review"],
   bad: ["failed", "did-not-converge", "interrupted", "damaged", "timeout", "cannot-start"],
-  warn: ["blocked", "needs-decision", "paused", "unmet", "continue"],
+  warn: [
+    "blocked",
+    "needs-decision",
+    "paused",
+    "unmet",
+    "continue",
+    "needs_human",
+    "needs_attention",
+    "ready_for_apply",
+  ],
   off: ["cancelled", "skipped", "undone"],
 };
 
@@ -24,7 +33,7 @@ export const tone = (status) =>
   Object.keys(TONES).find((name) => TONES[name].includes(status)) ?? "idle";
 
 export const spoken = (status) =>
-  ({ continue: "not yet", unmet: "not met" })[status] ?? status.replace(/[-_]/g, " ");
+  ({ continue: "not met", unmet: "not met" })[status] ?? status.replace(/[-_]/g, " ");
 
 export function icon(status, place) {
   const named = { role: "img", "aria-label": spoken(status) };
@@ -79,21 +88,32 @@ export const facts = (pairs) =>
       .map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))),
   );
 
-export const text = ({ text, cut }) => [
-  h("pre.text", null, text),
-  cut && h("p.cut", null, cut),
-];
+export const text = ({ text, cut }) => [h("pre.text", null, text), cut && h("p.cut", null, cut)];
 
 export const line = (...parts) =>
-  h("p.line", null, parts.filter(Boolean).map((part) => h("span", null, part)));
+  h(
+    "p.line",
+    null,
+    parts.filter(Boolean).map((part) => h("span", null, part)),
+  );
 
 /** Links to the pages on either side. Each is `[label, href or null]`. */
 export function pager(label, before, after, between) {
   const side = ([name, href], key) =>
-    h("a.button", { key, href, tabindex: href ? null : -1, "aria-disabled": !href && "true" }, name);
+    h(
+      "a.button",
+      { key, href, tabindex: href ? null : -1, "aria-disabled": !href && "true" },
+      name,
+    );
   if (!before[1] && !after[1]) return null;
   const middle = h("span", null, between);
-  return h("nav.pager", { "aria-label": label }, side(before, "before"), middle, side(after, "after"));
+  return h(
+    "nav.pager",
+    { "aria-label": label },
+    side(before, "before"),
+    middle,
+    side(after, "after"),
+  );
 }
 
 export const commands = (advice) =>
@@ -104,7 +124,11 @@ export const commands = (advice) =>
       h(
         "li",
         { key: command },
-        h("button", { title: "Copy", onclick: (event) => copy(command, event.currentTarget) }, command),
+        h(
+          "button",
+          { title: "Copy", onclick: (event) => copy(command, event.currentTarget) },
+          command,
+        ),
         h("span", null, why),
       ),
     ),

@@ -32,8 +32,12 @@ const to = (at) => at && here({ at });
 const toTop = () => document.querySelector(".tabs").scrollIntoView();
 
 function fileList({ files, filesBefore, filesAfter, sections }) {
-  const stops = tabStops(files.map((each) => each.at), route().query.at && sections[0]?.at);
-  const row = (each) => h("a", { key: each.at, href: to(each.at), ...stops(each.at) }, summary(each));
+  const stops = tabStops(
+    files.map((each) => each.at),
+    route().query.at && sections[0]?.at,
+  );
+  const row = (each) =>
+    h("a", { key: each.at, href: to(each.at), ...stops(each.at) }, summary(each));
   return [
     h("div.card.changes", { "data-list": "" }, files.map(row)),
     pager("Pages of files", ["Earlier files", to(filesBefore)], ["Later files", to(filesAfter)]),
@@ -49,7 +53,10 @@ const summary = ({ path, status, insertions, deletions, flagged }) => [
     null,
     insertions == null
       ? "binary"
-      : [h("span.good", null, `+${number(insertions)}`), h("span.bad", null, `−${number(deletions)}`)],
+      : [
+          h("span.good", null, `+${number(insertions)}`),
+          h("span.bad", null, `−${number(deletions)}`),
+        ],
   ),
 ];
 

@@ -4,7 +4,7 @@ import { IDLE, LIVE, ONCE, load, post } from "./api.js";
 import { h } from "./dom.js";
 import { count, duration, moment, number, short } from "./format.js";
 import { graph, legend } from "./graph.js";
-import { badge, commands, facts, line, loaded, notice, section, tag, text } from "./parts.js";
+import { badge, commands, facts, line, loaded, notice, section, tag, text, tone } from "./parts.js";
 import { patchView } from "./patch.js";
 import { here, link, route } from "./route.js";
 import { timeline } from "./timeline.js";
@@ -18,12 +18,13 @@ export function runView(id, redraw) {
   return loaded(slot, (run) => {
     const views = { steps, output, patch: patchView, details };
     const tab = Object.keys(views).find((name) => name === route().query.tab) ?? "steps";
-    const advice = load(`runs/${id}/next`, { status: run.status }, IDLE * 2).data;
+    const more = tone(run.status) !== "good" || (run.files > 0 && !run.applied);
+    const advice = more && load(`runs/${id}/next`, { status: run.status }, IDLE * 5).data;
     return [
       heading(run, redraw),
       stop.refused?.id === run.runId && notice(stop.refused),
       run.notices.map(notice),
-      h("div.next", null, advice && commands(advice)),
+      more && h("div.next", null, commands(advice ?? [])),
       tabs(run, tab),
       h("div.tab", { key: tab }, views[tab](run)),
     ];
@@ -31,7 +32,6 @@ export function runView(id, redraw) {
 }
 
 function heading(run, redraw) {
-  const owner = run.partOf?.startsWith("plan") ? "plans" : "batches";
   return h(
     "header.title",
     null,
@@ -51,7 +51,7 @@ function heading(run, redraw) {
       duration(run.elapsedMs),
       run.iterations && count(run.iterations, "iteration"),
       run.rehearsal ? "no model was called" : run.cost,
-      run.partOf && ["part of ", h("a", { href: link(owner, run.partOf) }, run.partOf)],
+      run.partOf && ["part of ", h("a.link", { href: link("plans", run.partOf) }, run.partOf)],
     ),
   );
 }
@@ -103,7 +103,7 @@ function steps(run) {
   const looping = run.iterations != null;
   const drawing = (given) =>
     given.graph
-      ? [graph(given.graph, states), legend(given.graph)]
+      ? [graph(given.graph, states, (key) => here({ step: key })), legend(given.graph)]
       : notice({ tone: "note", message: `${count(given.steps, "step")} are too many to draw.` });
   return [
     section(
@@ -111,7 +111,11 @@ function steps(run) {
       looping && iteration && `iteration ${iteration}`,
       h("div.card", null, origin(run), loaded(program(run), drawing)),
     ),
-    section("Timeline", null, loaded(slot, (data) => timeline(data, looping))),
+    section(
+      "Timeline",
+      null,
+      loaded(slot, (data) => timeline(data, looping)),
+    ),
   ];
 }
 
@@ -129,8 +133,14 @@ const output = (run) => loaded(load(`runs/${run.runId}/output`, {}, ONCE), text)
 
 function details(run) {
   const about = ({ facts: known, inputs }) => [
-    Object.entries(inputs).map(([name, value]) => value && section(name, "input", text({ text: value }))),
-    section("This run", null, facts(Object.entries(known).map(([k, v]) => [k, h("code", null, v)]))),
+    Object.entries(inputs).map(
+      ([name, value]) => value && section(name, "input", text({ text: value })),
+    ),
+    section(
+      "This run",
+      null,
+      facts(Object.entries(known).map(([k, v]) => [k, h("code", null, v)])),
+    ),
   ];
   const agent = (each) =>
     h(
@@ -148,6 +158,9 @@ function details(run) {
     );
   return [
     loaded(load(`runs/${run.runId}/details`, { status: run.status }, ONCE), about),
-    loaded(program(run), ({ agents }) => agents.length > 0 && section("Agents", null, agents.map(agent))),
+    loaded(
+      program(run),
+      ({ agents }) => agents.length > 0 && section("Agents", null, agents.map(agent)),
+    ),
   ];
 }

@@ -20,7 +20,7 @@ export function stepPanel(id, key) {
       "header.name",
       null,
       h("h2", null, step?.path ?? "Step"),
-      step && badge(step.unmet ? "unmet" : step.status),
+      step && badge(step.status),
       h("a.button", { href: here({ step: null }), "aria-keyshortcuts": "Escape" }, "Close"),
     ),
     h("div.body", { key: step?.key, tabindex: 0 }, loaded(slot, body)),
@@ -29,7 +29,8 @@ export function stepPanel(id, key) {
 
 function body(step) {
   const { agent, tree, isPatchTree } = step;
-  const which = isPatchTree == null ? "" : isPatchTree ? " the patch's tree" : " not the patch's tree";
+  const which =
+    isPatchTree == null ? "" : isPatchTree ? " the patch's tree" : " not the patch's tree";
   const binding = agent && [agent.adapter, agent.model].filter(Boolean).join(":");
   return [
     step.error && notice({ message: step.error }),
@@ -56,8 +57,8 @@ function readable({ output, isJson }) {
   let depth = 0;
   const newline = () => `\n${"  ".repeat(Math.min(depth, 20))}`;
   const spaced = (token) => {
-    if (token === "{" || token === "[") return depth++, token + newline();
-    if (token === "}" || token === "]") return depth--, newline() + token;
+    if (token === "{" || token === "[") return (depth++, token + newline());
+    if (token === "}" || token === "]") return (depth--, newline() + token);
     return { ",": `,${newline()}`, ":": ": " }[token] ?? token.trim();
   };
   return { text: output.text.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g, spaced) };

@@ -2,14 +2,17 @@
 
 import { h } from "./dom.js";
 import { cost, duration, number } from "./format.js";
-import { icon, pager, spoken, tabStops, tone } from "./parts.js";
+import { icon, pager, spoken, tabStops, tone, worded } from "./parts.js";
 import { here, route } from "./route.js";
 
 export function timeline({ rows, spans, total, before, after }, looping) {
   if (!total) return h("p.quiet", null, "No step has started.");
   const { step, from = 0 } = route().query;
   const scale = Object.values(spans).reduce((a, b) => Math.max(a, b), 1);
-  const stops = tabStops(rows.filter((row) => row.id).map((row) => row.key), step);
+  const stops = tabStops(
+    rows.filter((row) => row.id).map((row) => row.key),
+    step,
+  );
   const drawn = rows.map((row, index) => [
     looping &&
       row.iteration !== rows[index - 1]?.iteration &&
@@ -30,13 +33,24 @@ export function timeline({ rows, spans, total, before, after }, looping) {
 }
 
 function stepRow(row, scale, stops) {
-  const status = row.unmet ? "unmet" : row.status;
+  const { status } = row;
   const [begin, end] = row.bar.map((ms) => (100 * ms) / scale);
-  const remark = row.activity ?? row.unmet ?? (row.status !== "ok" && spoken(row.status));
+  const remark = row.activity ?? (status !== "ok" && spoken(status));
   return h(
     "a.row",
-    { key: row.key, href: here({ step: row.key }), style: `--depth:${row.depth}`, ...stops(row.key) },
-    h("span.id", null, icon(status), h("strong", null, row.id), row.again && h("em", null, "again")),
+    {
+      key: row.key,
+      href: here({ step: row.key }),
+      style: `--depth:${row.depth}`,
+      ...stops(row.key),
+    },
+    h(
+      "span.id",
+      null,
+      icon(status),
+      h("strong", null, row.id),
+      row.again && h("em", null, "again"),
+    ),
     h("span.who", null, row.who, remark && h("span.remark", { class: tone(status) }, remark)),
     h(
       "span.track",
@@ -51,19 +65,13 @@ function stepRow(row, scale, stops) {
   );
 }
 
-const judgementRow = ({ key, depth, decision, signals, stale }) =>
+const judgementRow = ({ key, depth, round, decision, signals, stale }) =>
   h(
     "div.judgement",
     { key, style: `--depth:${depth}` },
-    h("strong", { class: tone(decision) }, spoken(decision)),
+    h("strong", { class: tone(decision) }, depth && `iteration ${round}: `, spoken(decision)),
     stale ? h("span.signal", null, stale) : signals.map(signal),
   );
 
 export const signal = ({ condition, seen, decision }) =>
-  h(
-    "span.signal",
-    null,
-    icon(decision === "continue" ? "unmet" : decision),
-    h("code", null, condition),
-    h("span", null, seen),
-  );
+  h("span.signal", { title: `until ${condition}` }, icon(decision), h("span", null, worded(seen)));

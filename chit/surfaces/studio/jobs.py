@@ -1,0 +1,78 @@
+"""Plans and batches: the lists, and one in full."""
+
+from graphlib import TopologicalSorter
+from itertools import islice
+
+from chit.errors import ChitError
+from chit.ir.tasks import Kind, Task
+from chit.orchestration.job import Job, jobs, look_up
+from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
+from chit.render.job import _advice
+from chit.render.plain import one_line
+from chit.render.progress import cost
+from chit.runs.store import Store
+from chit.runs.views import Json, present
+from chit.surfaces.studio.runs import PAGE, pages, problem, without_trace
+from chit.surfaces.studio.topology import MOST_STEPS
+
+
+def listing(store: Store, kind: Kind, start: int) -> Json:
+    damage: list[ChitError] = []
+    wanted = (job for job in jobs(store, damage.append) if job.kind == kind)
+    found = list(islice(wanted, start, start + PAGE + 1))
+    return {
+        "project": str(store.root),
+        "jobs": [job_summary_json(job) | {"id": job.id} for job in found[:PAGE]],
+        "damage": [problem(error) for error in damage[:3]],
+        **pages(start, PAGE, start + len(found)),
+    }
+
+
+def overview(store: Store, name: str, start: int) -> Json:
+    """With one page of its tasks."""
+    if not (job := look_up(store, name)):
+        raise ChitError(f"there is no plan or batch `{name}` in {store.root}")
+    view = job_json(job, full=True)
+    tasks = tasks_of(view)
+    page = islice(zip(job.graph.tasks, tasks, strict=True), start, start + PAGE)
+    return {
+        **{key: value for key, value in view.items() if value is not tasks},
+        "id": job.id,
+        "kind": job.kind,
+        "createdAt": job.state.created_at,
+        "cost": cost(job_spend(job)),
+        "next": without_trace(_advice(job, view)),
+        "total": len(tasks),
+        "tasks": [shown | _approved(job, task) for task, shown in page],
+        "graph": _graph(job) if len(tasks) <= MOST_STEPS else None,
+        "states": {t["id"]: present(status=t["status"], key=t.get("run_id")) for t in tasks},
+        **pages(start, PAGE, len(tasks)),
+    }
+
+
+def _approved(job: Job, task: Task) -> Json:
+    bound = job.approval.bound[task.id]
+    manifest = (bound.recipe or {}).get("manifestPath", task.choice.manifest_path)
+    return present(recipe=task.choice.recipe, manifest=manifest, digest=bound.digest)
+
+
+def _graph(job: Job) -> Json:
+    tasks = {task.id: task for task in job.graph.tasks}
+    order = TopologicalSorter({id: task.dependencies for id, task in tasks.items()}).static_order()
+    return {
+        "nodes": [
+            {
+                "id": id,
+                "path": id,
+                "kind": "task",
+                "title": id,
+                "notes": [one_line(tasks[id].title, 36)],
+            }
+            for id in order
+        ],
+        "edges": [
+            {"tail": need, "head": id, "line": "data"}
+            for id, task in tasks.items()
+            for need in task.dependencies
+        ],
+    }

@@ -1,0 +1,242 @@
+"""Studio's server, through the calls that its page makes."""
+
+import json
+import re
+import socket
+from pathlib import Path
+
+import psutil
+
+from chit.compiler import Compiler
+from chit.render import config
+from chit.surfaces.studio import topology
+from tests.support.project import REPOSITORY, eventually
+from tests.support.routines import check, loop, read, review, routine, write
+from tests.surfaces.studio_driver import (
+    MARKUP,
+    copy_run,
+    held_until,
+    implement,
+    launch,
+    studio_in,
+    task,
+)
+
+STATIC = REPOSITORY / "chit/surfaces/studio/static"
+
+
+def test_data_needs_the_token_and_a_local_host(project):
+    with studio_in(project) as studio:
+        assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#token=[\w-]{32}", studio.url)
+        listening = psutil.Process(studio.process.pid).net_connections()
+        assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
+        for path in ("runs", "runs/last", "runs/last/stop", "config", "plans", "unknown"):
+            for given in (None, "Bearer wrong", "Bearer \xe9"):
+                assert studio.request(f"/api/{path}", Authorization=given).status == 401
+        assert studio.request(f"/api/runs?token={studio.token}", Authorization=None).status == 401
+        for host in ("studio.test", f"localhost.studio.test:{studio.port}"):
+            assert {studio.request(path, Host=host).status for path in ("/", "/api/runs")} == {403}
+        assert studio.request("/api/runs", Host="localhost:9000").status == 200
+
+        for name in ["", *(path.name for path in STATIC.iterdir() if path.suffix != ".html")]:
+            response = studio.request(f"/{name}", Authorization=None)
+            assert response.status == 200 and studio.token not in response.text
+            assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+            assert response.headers["Referrer-Policy"] == "no-referrer"
+        assert studio.get("runs")["past"] == []
+        assert "no runs" in studio.get("runs/last", 409)["message"]
+        assert "whole number" in studio.get("runs", 400, **{"from": "-1"})["message"]
+    assert not (project.root / ".chit").exists()
+
+
+def test_a_port_in_use_is_named(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert (
+            f"cannot listen on port {port}" in project.chit("studio", "--port", port, code=1).text
+        )
+
+
+def test_a_finished_run_and_its_damaged_neighbours(project):
+    project.script(*implement(project))
+    id = project.chit("run", "implement", "--input", "task=a \u202e b", "--json").json["runId"]
+    with studio_in(project) as studio:
+        run = studio.get(f"runs/{id}")
+        assert (run["status"], run["iterations"], run["files"]) == ("converged", 2, 1)
+        assert run["cost"].endswith("$0.02 + 2 calls of unknown cost")
+        assert f"chit apply {id}" in dict(studio.get(f"runs/{id}/next"))
+
+        steps = studio.get(f"runs/{id}/steps")
+        rows = {row["key"]: row for row in steps["rows"]}
+        assert [rows[f"={n}"]["decision"] for n in (1, 2)] == ["continue", "converged"]
+        assert rows["build@2"]["bar"][0] == 0
+        assert rows["build@2"]["bar"][1] <= rows["review@2"]["bar"][0]
+        assert rows["review@1"]["usage"]["costUsd"] is None
+        assert steps["states"]["review"] == {"key": "review@2", "status": "ok"}
+        earlier = studio.get(f"runs/{id}/steps", step="build@1")["states"]
+        assert (earlier["review"]["status"], earlier["/"]["status"]) == ("unmet", "continue")
+
+        build = studio.get(f"runs/{id}/step", step="build@1")
+        assert build["output"] == {"text": MARKUP}
+        assert "BUILD a \\u202e b" in build["prompt"]["text"]
+        refusal = studio.get(f"runs/{id}/step", step="review@1")
+        assert "review.passed is false" in refusal["signals"][0]["seen"]
+        assert refusal["isPatchTree"] is False
+        assert studio.get(f"runs/{id}/step", step="review@2")["isPatchTree"]
+        assert "no step" in studio.get(f"runs/{id}/step", 409, step="review@3")["message"]
+
+        copies = copy_run(project, id, 60)
+        assert {row["status"] for row in studio.get("runs")["past"]} == {"converged"}
+        lines = project.read(f".chit/runs/{id}/journal.jsonl").splitlines(keepends=True)
+        damaged = [
+            "{}\n",
+            "".join(lines) + "not JSON\n",
+            "".join(line for line in lines if "step-started" not in line),
+        ]
+        for copy, journal in zip(reversed(copies), damaged, strict=False):
+            project.write({f".chit/runs/{copy}/journal.jsonl": journal})
+            assert "journal.jsonl" in studio.get(f"runs/{copy}", 409)["message"]
+        first = studio.get("runs")
+        assert [row["status"] for row in first["past"][:4]] == [*["damaged"] * 3, "converged"]
+        second = studio.get("runs", **{"from": first["after"]})
+        assert [row["runId"] for row in first["past"] + second["past"]] == [*copies[::-1], id]
+        assert (second["before"], second["after"]) == (0, None)
+        assert "program.json" in studio.get(f"runs/{copies[0]}/program", 409)["message"]
+        assert "missing" in studio.get(f"runs/{copies[0]}/patch", 409)["message"]
+
+
+def test_only_a_post_with_the_token_stops_a_run(project):
+    project.config(think=routine(read("think")))
+    project.script({"shell": held_until("never")})
+    with project.spawn("run", "think") as run, studio_in(project) as studio:
+        try:
+            eventually(project.calls)
+            (live,) = studio.get("runs")["live"]
+            assert studio.get("runs/last/steps")["states"]["think"]["status"] == "running"
+            stop = f"/api/runs/{live['runId']}/stop"
+            assert studio.request(stop).status in (404, 405)
+            assert studio.request(stop, "POST", Authorization=None).status == 401
+            assert not studio.get("runs/last")["stopping"]
+            assert studio.request(stop, "POST").status == 200
+            assert run.wait(60) == 130
+            assert studio.get("runs/last")["status"] == "cancelled"
+            assert "not running" in studio.request(stop, "POST").text
+        finally:
+            run.kill()
+
+
+def test_a_run_that_dies_while_watched_is_interrupted_at_an_unknown_cost(project):
+    project.config(think=routine(read("think")))
+    project.script({"shell": held_until("never")})
+    with project.spawn("run", "think") as run, studio_in(project) as studio:
+        try:
+            eventually(project.calls)
+            assert studio.get("runs/last")["status"] == "running"
+        finally:
+            run.kill()
+        eventually(lambda: studio.get("runs/last")["status"] == "interrupted")
+        assert studio.get("runs/last")["cost"] == "1 call, cost unknown"
+        assert studio.get("runs")["live"] == []
+
+
+def test_a_plan_at_its_gate_is_shown_and_left_as_it_is(project):
+    project.script(*implement(project)[2:])
+    steps = [task("second", dependsOn=["first"]), task("first")]
+    id = launch(project, "plan", {"schema": 1, "title": "Two steps", "steps": steps})
+    project.write({".chit/jobs/torn/state.json": "{"})
+
+    def files():
+        return {path: path.stat().st_mtime_ns for path in project.root.glob(".chit/**/*.json*")}
+
+    before = files()
+    with studio_in(project) as studio:
+        plans = studio.get("plans")
+        assert [(job["id"], job["status"]) for job in plans["jobs"]] == [(id, "ready_for_apply")]
+        assert "damaged" in plans["damage"][0]["message"]
+        assert studio.get("batches")["jobs"] == []
+        plan = studio.get(f"jobs/{id}")
+        assert [node["id"] for node in plan["graph"]["nodes"]] == ["first", "second"]
+        assert [each["status"] for each in plan["tasks"]] == ["pending", "review_ready"]
+        assert f"chit plan advance {id} --apply first" in dict(plan["next"])
+        run = studio.get(f"runs/{plan['states']['first']['key']}")
+        assert (run["partOf"], run["digest"]) == (id, plan["tasks"][1]["digest"])
+    assert files() == before
+
+
+def test_pages_of_a_patch_add_up_to_the_change(project):
+    old = [f"line {n}" for n in range(1, 3001)]
+    new = [f"++ changed {n}" if n % 3 == 0 else line for n, line in enumerate(old)]
+    project.commit({"long.txt": "\n".join(old) + "\n", "link": "a file\n", "gone": "x\n"})
+    files = {"long.txt": "\n".join(new) + "\n", "wide é.txt": "w" * 5000, "crlf": "a\r\n"}
+    files |= {f"many/{n}": "diff --git a/x b/x\n" for n in range(110)}
+    shell = r"rm gone link; ln -s long.txt link; printf '\0\1' > binary"
+    project.config(edit=routine(write()))
+    project.script({"write": files, "shell": shell, "text": "r" * 150_000})
+    project.chit("run", "edit")
+    with studio_in(project) as studio:
+        lines, at, pages = {}, "0", 0
+        while at:
+            page = studio.get("runs/last/patch", at=at)
+            assert sum(len(section["lines"]) for section in page["sections"]) <= 1000
+            for section in page["sections"]:
+                lines.setdefault(section["path"], []).extend(section["lines"])
+            at, pages = page["after"], pages + 1
+        assert pages > 4 and lines.keys() == {*files, "gone", "link", "binary"}
+        for side, text in (("old", old), ("new", new)):
+            shown = [(line[side], line["text"]) for line in lines["long.txt"] if line.get(side)]
+            assert shown == list(enumerate(text, 1))
+        assert lines["binary"] == [{"kind": "remark", "text": "A binary file"}]
+        assert [line["text"] for line in lines["link"] if "old" in line] == ["a file", "long.txt"]
+        assert {"kind": "remark", "text": "new file mode 120000"} in lines["link"]
+        assert lines["wide é.txt"][1]["text"].endswith("w ... and 3,001 more bytes")
+        assert lines["crlf"][1]["text"] == "a\N{SYMBOL FOR CARRIAGE RETURN}"
+        later = studio.get("runs/last/patch", at=studio.get("runs/last/patch")["filesAfter"])
+        assert later["files"][-1]["path"] == "wide é.txt"
+
+        reply = studio.get("runs/last/step", step="build@1")["output"]
+        assert len(reply["text"]) == 100_000
+        assert Path(reply["cut"].partition(" is in ")[2]).read_text() == "r" * 150_000
+
+
+def test_a_nested_routine_is_a_node_that_holds_a_graph(project):
+    fix = loop(write(prompt="{{ steps.review.output }}"), review(), check("true"))
+    project.config(fix=fix, ship=routine(read("plan"), {"id": "work", "routine": "fix"}))
+    graph = topology.describe(Compiler(project.root).compile("ship").runnable())["graph"]
+
+    def edges(graph):
+        names = {node["id"]: node.get("path", node["title"]) for node in graph["nodes"]}
+        return {(names[e["tail"]], names[e["head"]], e["line"]) for e in graph["edges"]}
+
+    assert ("plan", "work", "order") in edges(graph)
+    assert edges(graph["nodes"][1]["graph"]) == {
+        ("work/build", "work/review", "data"),
+        ("work/build", "work/verify", "order"),
+        ("work/review", "work/build", "previous"),
+        ("work/review", "work/", "data"),
+        ("work/verify", "work/", "data"),
+        ("work/", "work/build", "again"),
+    }
+
+
+def test_the_config_shows_layers_and_env_names_but_no_values(project):
+    keyed = {"adapter": "claude", "env": {"KEY": "s3cret"}}
+    profiles = {"codex": keyed, "keyed": keyed, "broken": keyed | {"env": {"KEY": ["s3cret"]}}}
+    profiles["local"] = {"adapter": "command", "command": ["llm", "--key", "s3cret"]}
+    project.global_config({"profiles": profiles, "roles": {"bad": 3}, "recipes": {"good": 4}})
+    project.config(good=routine(read("a")), bad=routine(read("a", "{{ steps.b.output }}")))
+    view = config.as_json(Compiler(project.root))
+    assert "s3cret" not in json.dumps(view)
+    assert [layer["name"] for layer in view["layers"]] == ["built-in", "global", "repo"]
+    entries = {f"{entry['section']}.{entry['id']}": entry for entry in view["entries"]}
+    assert entries["profiles.keyed"]["settings"] == {"adapter": "claude", "env": ["KEY"]}
+    codex = entries["profiles.codex"]
+    assert [each["layer"] for each in (codex, *codex["replaces"])] == ["repo", "global"]
+    faulty = {name for name, entry in entries.items() if entry["errors"]}
+    assert faulty == {"profiles.broken", "roles.bad", "routines.bad"}
+    assert entries["recipes.good"]["summary"] == "hidden by the routine with this id"
+    assert "unknown-step" in [each["rule"] for each in view["diagnostics"]]
+
+    project.write({"chit.config.json": '{"routines": '})
+    assert "chit.config.json" in [
+        d["file"] for d in config.as_json(Compiler(project.root))["diagnostics"]
+    ]

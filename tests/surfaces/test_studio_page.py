@@ -1,0 +1,200 @@
+"""Studio's page, in headless Chromium."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.routines import read, routine, write
+from tests.surfaces.studio_driver import (
+    MARKUP,
+    copy_run,
+    held_until,
+    implement,
+    launch,
+    studio_in,
+    task,
+)
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    assert chromium, "tests/support/install-tools installs chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    return expect
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script throws, the CSP is crossed, or a request shows the token."""
+    faults, requests = [], []
+    with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
+        page.on("request", requests.append)
+        yield page
+    assert faults == []
+    for request in requests:
+        assert request.url.startswith("http://127.0.0.1:") and "token" not in request.url
+        assert not request.headers.get("referer")
+
+
+def node(page, path):
+    return page.locator(f'.node[data-path="{path}"] > a')
+
+
+def test_a_live_run_from_its_start_to_its_patch(project, page, expect):
+    rules = implement(project)
+    rules[0]["shell"], rules[3]["shell"] = held_until("built"), held_until("reviewed")
+    project.script(*rules)
+    with studio_in(project) as studio:
+        page.goto(studio.url)
+        expect(page.get_by_text("No runs yet")).to_be_visible()
+        assert "token" not in page.url
+        with project.spawn("run", "implement", "--input", f"task={MARKUP}") as run:
+            try:
+                expect(node(page, "build").get_by_label("running")).to_be_visible()
+                expect(node(page, "review").get_by_label("not started")).to_be_visible()
+                entry = page.locator(".entry")
+                entry.focus()
+                (Path.home() / "built").touch()
+                expect(page.get_by_text("Iteration 2", exact=False).last).to_be_visible()
+                expect(node(page, "review").get_by_label("running")).to_be_visible()
+                (Path.home() / "reviewed").touch()
+                assert run.wait(60) == 0
+            finally:
+                run.kill()
+        expect(page.get_by_role("status")).to_have_text("converged")
+        expect(page.locator(".entries h2")).to_have_text(["Past"])
+        expect(entry).to_be_focused()
+        expect(page.locator(".row", has_text="review").locator(".price")).to_have_text(
+            ["unknown"] * 2
+        )
+
+        rows = page.locator(".row")
+        rows.last.focus()
+        for key in ("Home", "ArrowDown", "ArrowUp", "Enter"):
+            page.keyboard.press(key)
+        reply = page.locator(".step section", has_text="Reply").locator("pre")
+        expect(reply).to_have_text(MARKUP)
+        expect(page.locator(".step")).to_be_focused()
+        page.keyboard.press("Escape")
+        expect(rows.first).to_be_focused()
+        page.keyboard.press("Shift+Tab")
+        page.keyboard.press("ArrowRight")
+        expect(node(page, "review")).to_be_focused()
+        page.go_back()
+        page.reload()
+        expect(reply).to_have_text(MARKUP)
+        expect(page.locator("main .about")).to_have_text(MARKUP)
+
+        page.get_by_role("link", name="Patch").click()
+        expect(page.locator("ins")).to_have_text(MARKUP)
+        assert page.locator("#app :is(b, script, img[onerror])").count() == 0
+        assert page.title().endswith("chit studio")
+
+        page.set_viewport_size({"width": 360, "height": 700})
+        for tab in ("Steps", "Details", "Patch"):
+            page.get_by_role("link", name=tab).click()
+            expect(page.locator(".loading")).to_have_count(0)
+            assert page.locator("main").evaluate("main => main.scrollWidth") <= 360
+    expect(page.get_by_role("alert")).to_contain_text("Studio is not answering")
+    expect(page.locator("ins")).to_have_text(MARKUP)
+
+
+def test_the_keyboard_stops_a_run(project, page, expect):
+    project.config(think=routine(read("think")))
+    project.script({"shell": held_until("never")})
+    with studio_in(project) as studio, project.spawn("run", "think") as run:
+        try:
+            page.goto(studio.url)
+            page.get_by_role("button", name="Stop run", exact=True).press("Enter")
+            expect(page.get_by_role("button", name="Press again to stop")).to_be_focused()
+            assert not studio.get("runs/last")["stopping"]
+            page.keyboard.press("Enter")
+            assert run.wait(60) == 130
+        finally:
+            run.kill()
+        expect(page.get_by_role("status")).to_have_text("cancelled")
+        expect(page.get_by_role("button", name="chit resume")).to_be_visible()
+        expect(page.locator("main")).to_be_focused()
+
+
+def test_a_batch_leads_to_its_runs_and_back(project, page, expect):
+    project.script(*implement(project)[2:])
+    tasks = [task("good", claimedPaths=["a.html"]), task("stray", claimedPaths=["b"])]
+    id = launch(project, "batch", {"tasks": tasks})
+    with studio_in(project) as studio:
+        page.goto(studio.url)
+        page.get_by_role("link", name="Plans").click()
+        expect(page.get_by_text("No plans yet")).to_be_visible()
+        page.get_by_role("link", name="Batches").click()
+        expect(page.locator("div.task", has_text="stray")).to_contain_text("outside its claim")
+        page.locator("summary").first.click()
+        expect(page.locator("details[open] pre")).to_have_text(MARKUP)
+        node(page, "good").click()
+        expect(page.get_by_role("status")).to_have_text("converged")
+        page.get_by_role("link", name=id).click()
+        expect(page.get_by_role("link", name="Batches")).to_have_attribute("aria-current", "page")
+        expect(page.get_by_role("heading", level=1)).to_have_text(id)
+
+
+def test_damage_leaves_the_rest_of_the_page(project, page, expect):
+    project.config(think=routine(read("think")))
+    id = project.chit("run", "think", "--json").json["runId"]
+    (copy,) = copy_run(project, id, 1)
+    project.write({f".chit/runs/{copy}/journal.jsonl": "?\n", f".chit/runs/{id}/program.json": "?"})
+    project.write({"chit.config.json": '{"routines": '})
+    with studio_in(project) as studio:
+        page.goto(studio.url.partition("#")[0])
+        expect(page.get_by_role("alert")).to_contain_text("open the address that")
+        page.goto(studio.url)
+        expect(page.locator("main")).to_contain_text("is not an event")
+        page.locator(".entry").last.click()
+        expect(page.locator("main")).to_contain_text("program.json is damaged")
+        expect(page.locator(".row")).to_contain_text("think")
+
+        button = page.get_by_role("link", name="Config 1 error")
+        button.press("Enter")
+        drawer = page.get_by_role("dialog")
+        expect(drawer).to_contain_text("chit.config.json:1:")
+        drawer.locator("summary").first.press("Enter")
+        expect(drawer.get_by_text("Adapter").first).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(drawer).to_be_hidden()
+        expect(button).to_be_focused()
+
+
+def test_ten_thousand_runs_a_thousand_steps_and_a_huge_patch_come_in_pages(project, page, expect):
+    chain = [{"id": f"s{n}", "format": f"{{{{ steps.s{n - 1}.output }}}}"} for n in range(1, 1000)]
+    project.config(think=routine(read("think")), big=routine(write("s0"), *chain))
+    copy_run(project, project.chit("run", "think", "--json").json["runId"], 10_000)
+    project.script({"shell": "seq -f '%049.0f' 1000000 > huge.txt"})
+    id = project.chit("run", "big", "--json").json["runId"]
+    assert (project.root / f".chit/runs/{id}/changes.patch").stat().st_size > 50e6
+    with studio_in(project) as studio:
+        page.goto(studio.url)
+        expect(page.locator(".entry")).to_have_count(50)
+        expect(page.locator(".node.good")).to_have_count(1000)
+        expect(page.locator(".row")).to_have_count(200)
+        page.get_by_role("link", name="Later").click()
+        expect(page.locator(".row").first).to_contain_text("s200")
+        page.get_by_role("link", name="Older").click()
+        expect(page.locator(".entry").first).to_have_attribute("href", "#/runs/run-c9950?older=50")
+        page.get_by_role("link", name="Patch").click()
+        page.get_by_role("link", name="Next", exact=True).click()
+        expect(page.locator("ins").first).to_have_text(f"{1000:049}")
+        expect(page.locator("ins")).to_have_count(1000)
