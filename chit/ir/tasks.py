@@ -66,7 +66,7 @@ class Task:
     max_consumed_bytes: int = 0
     claimed_paths: tuple[str, ...] = ()
     """Patterns from the repository's root. With none, it may change anything."""
-    runs_alone: bool = True
+    runs_alone: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

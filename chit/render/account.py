@@ -71,7 +71,7 @@ def _agent(agent: Json) -> list[str]:
     words += ["shell"] * agent["shell"] + ["keeps a session"] * agent["session"]
     words += ["may use MCP servers"] * (not agent["strictMcp"])
     timeout = agent["callTimeoutSeconds"]
-    words.append(f"{_time(timeout)} a call" if timeout else "no time limit")
+    words.append(f"{time_limit(timeout)} a call" if timeout else "no time limit")
     sources = [f"profile {agent['profile']} ({agent['profileLayer']})"] * bool(
         agent["profileLayer"]
     )
@@ -138,7 +138,7 @@ def _run(view: Json) -> Iterator[Row]:
 
 def _limits(limits: Json) -> Iterator[str]:
     timeout = limits["runTimeoutSeconds"]
-    yield f"{_time(timeout)} in all" if timeout else "no limit on the whole run's time"
+    yield f"{time_limit(timeout)} in all" if timeout else "no limit on the whole run's time"
     yield f"{count(limits['maxParallel'], 'step')} at once"
     if limits["maxTokens"] is not None:
         yield count(limits["maxTokens"], "token")
@@ -148,13 +148,13 @@ def _limits(limits: Json) -> Iterator[str]:
 
 def _worst_case(worst: Json) -> Iterator[str]:
     calls, repeats, seconds = worst["calls"], worst["callsWithRepeats"], worst["seconds"]
-    time = "unlimited time" if seconds is None else _time(seconds) if seconds else "no waiting"
+    time = "unlimited time" if seconds is None else time_limit(seconds) if seconds else "no waiting"
     yield f"{count(calls, 'call')}{' or more' * (calls == CEILING)}, {time}"
     if repeats > calls:
         yield f"{count(repeats, 'call')} if bad replies and stale verdicts are redone"
 
 
-def _time(seconds: float) -> str:
+def time_limit(seconds: float) -> str:
     return duration(seconds).replace("m00s", "m").replace("h00m", "h").replace(".0s", "s")
 
 

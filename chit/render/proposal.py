@@ -12,9 +12,9 @@ from chit.ir.digest import digest
 from chit.ir.program import Check, Program
 from chit.ir.tasks import Choice, Task, TaskGraph
 from chit.render import diagnostics
-from chit.render.account import account, fill, table
+from chit.render.account import account, fill, table, time_limit
 from chit.render.inspection import Json, inspection
-from chit.render.plain import count, duration
+from chit.render.plain import count
 from chit.render.source_results import diagnostic_lines, warnings_json
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from chit.orchestration.planner import Drafted
     from chit.orchestration.starting import Proposal
 
-_BUILT_IN = "(built-in loop)"
+_BUILT_IN = "built-in loop"
 _ASK = "Show the user what would run. Only if they approve it, call"
 # Facts that follow from the rest, or that no approval turns on.
 _DERIVED = {"target", "capabilities", "surfaces", "worstCase", "diagnostics", "sandboxed", "id"}
@@ -237,23 +237,23 @@ def _blocks(
 
 def _task_rows(task: Task, program: Program) -> Iterator[tuple[str, list[str]]]:
     limits = _limits(program)
-    times = {duration(t) if t else "no limit on" for t in limits["callTimeoutSeconds"].values()}
+    times = {time_limit(t) if t else "no limit on" for t in limits["callTimeoutSeconds"].values()}
     budget = [f"at most {count(limits['maxIterations'], 'iteration')}"]
     budget += [f"{' or '.join(sorted(times))} a call"] if times else []
     checks = [
-        f"$ {check['command']}" + (f"  ({duration(s)})" if (s := check["timeoutSeconds"]) else "")
+        f"$ {check['command']}" + (f"  ({time_limit(s)})" if (s := check["timeoutSeconds"]) else "")
         for check in limits["checks"]
     ]
     rows = {
         "runs": [", ".join([_name(task), *budget])],
-        "checks": checks,
+        "checks": checks or ["none"],
         "after": [", ".join(task.dependencies)],
         "claims": [", ".join(task.claimed_paths)],
         "hands on": [f"{h.name}: {h.path}, up to {h.max_bytes:,} bytes" for h in task.handoffs],
         "is given": [f"{c.step}'s {c.handoff}, as {c.alias}" for c in task.consumes]
         + [f"up to {task.max_consumed_bytes:,} bytes in all"] * bool(task.consumes),
         "commit": [task.commit_message],
-        "pace": ["runs alone"] * (task.runs_alone and not task.max_consumed_bytes),
+        "pace": ["runs alone"] * task.runs_alone,
     }
     return ((name, lines) for name, lines in rows.items() if any(lines))
 

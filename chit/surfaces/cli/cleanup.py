@@ -48,7 +48,7 @@ def cleanup(
     cleaned = clean(store, doomed, discard, dry_run)
     if as_json:
         show_json(cleaned.as_json() | {"confirmed": not dry_run})
-        return None
+        return
     saved, removed = ("would save", "would remove") if dry_run else ("saved", "removed")
     for id in cleaned.saved:
         show(f"{saved} the work of {id}, which died: `chit resume {id}` goes on with it")

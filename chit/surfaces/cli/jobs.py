@@ -109,7 +109,9 @@ def drive(job: Job, timeout: float | None, as_json: bool, as_wait: bool) -> NoRe
     if as_json:
         show_json(result)
     else:
-        tell("\nIts runs go on, but no more start until it is driven.\n" if stop.reason else "")
+        if driven.result in ("timeout", "cancelled"):
+            tell("\nIts runs go on, but no more start until it is driven.")
+        tell("")
         show(job_text(driven.job))
     raise typer.Exit(results.exit_code(result))
 

@@ -46,7 +46,7 @@ def build() -> Server[Any]:
         async with anyio.create_task_group() as group:
             group.start_soon(_attend, context, call)
             # Cancelling waits for the thread, so that a run is ended and saved first.
-            result = await anyio.to_thread.run_sync(_answer, params, call, limiter=threads)
+            result = await anyio.to_thread.run_sync(answer, params, call, limiter=threads)
             group.cancel_scope.cancel()
         return result
 
@@ -82,7 +82,7 @@ async def _attend(context: Context, call: Call) -> None:
         call.stop.cancel()
 
 
-def _answer(params: types.CallToolRequestParams, call: Call) -> types.CallToolResult:
+def answer(params: types.CallToolRequestParams, call: Call) -> types.CallToolResult:
     try:
         text = json.dumps(_run(params, call), ensure_ascii=False, separators=(",", ":"))
     except ChitError as error:
