@@ -35,23 +35,23 @@ def _in_a_sandbox(
     try:
         base = trees.pin_checkout(root, owner)
         with (
-            open_sandbox(root, owner, base, base.tree, copy=copy, stop=stop) as place,
+            open_sandbox(root, owner, base, base.tree, copy=copy) as place,
             Children(owner, list(place.lock_descriptors)) as children,
         ):
-            return {id: _outcome(p, root, place, children, stop) for id, p in programs.items()}
+            return {id: _outcome(p, place, children, stop) for id, p in programs.items()}
     except ChitError as error:
         return dict.fromkeys(programs, _refusal(error))
     finally:
         trees.forget(root, owner)
 
 
-def _outcome(program: Program, root: Path, place: Place, children: Children, stop: Stop) -> Finding:
+def _outcome(program: Program, place: Place, children: Children, stop: Stop) -> Finding:
     try:
         preparation.require_folders(program, place)
         if any(member.sandbox.setup for member in program.family):
             message = "not tried, since doctor does not run `sandbox.setup`"
             return Finding("note", "", message, "rehearse it with `chit run --replies`")
-        preparation.require_checks(program, place, root, children, stop)
+        preparation.require_checks(program, place, children, stop)
     except ChitError as error:
         return _refusal(error)
     checks = preparation.checks_by_folder(program)

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +21,7 @@ _REPOSITORY_VARIABLES = frozenset(
         "GIT_WORK_TREE",
     }
 )
-_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.auto=0")
 
 
 class GitError(ChitError):
@@ -46,11 +46,13 @@ def git(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     stdout: IO[bytes] | None = None,
+    settings: Sequence[str] = (),
 ) -> bytes:
     """Run git in a folder and return what it printed, unless that goes to `stdout`."""
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *_SETTINGS, *args],
+            ["git", "-C", folder, *options, *args],
             input=stdin,
             stdout=stdout or subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -68,3 +70,11 @@ def git(
 def git_line(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
     """The one line that a git command prints: an object id, a ref or a path."""
     return os.fsdecode(git(folder, *args, env=env)).removesuffix("\n")
+
+
+def git_line_or_none(folder: Path, *args: str) -> str | None:
+    """For a command that answers no by failing."""
+    try:
+        return git_line(folder, *args)
+    except GitError:
+        return None

@@ -1,0 +1,195 @@
+"""Writes the difference between two trees to the user's checkout: all of it, or nothing."""
+
+import os
+import shutil
+import signal
+import stat
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from chit.errors import ChitError
+from chit.system.files import private_folder
+from chit.system.git import GitError, git, git_line_or_none
+from chit.system.lock import Lock
+from chit.workspace.base import Base
+from chit.workspace.entries import (
+    GITLINK,
+    Difference,
+    Entry,
+    differences,
+    index_info,
+    joined,
+    staged,
+)
+from chit.workspace.index import scratch_index
+from chit.workspace.pool import remove
+from chit.workspace.trees import commit_tree, tree_of
+
+
+class Conflict(ChitError):
+    def __init__(self, paths: list[str]) -> None:
+        more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
+        super().__init__(
+            f"changed in your checkout since the run began: {', '.join(paths[:5])}{more}"
+        )
+        self.paths = paths
+
+
+def patch_state(root: Path, old: str, new: str) -> Literal["pending", "applied", "conflicts"]:
+    try:
+        return "pending" if _still_to_do(root, differences(root, old, new)) else "applied"
+    except Conflict:
+        return "conflicts"
+
+
+def apply(root: Path, old: str, new: str) -> None:
+    """Everything that can run out of space happens aside; then files are only renamed.
+
+    A kill among the renames leaves each file old or new, and a second apply finishes the job.
+    """
+    stage = root / ".chit" / "applying"
+    changed = differences(root, old, new)
+    with Lock.wait_for(stage.with_suffix(".lock")):
+        remove(stage)
+        try:
+            to_do = _still_to_do(root, changed)
+            _stage(root, private_folder(stage), to_do)
+            _still_to_do(root, to_do)  # The user may have saved a file meanwhile.
+            _swap(root, stage, to_do)
+        except (GitError, OSError) as error:
+            raise ChitError(
+                f"nothing was applied: {error}", "put that right, then apply again"
+            ) from None
+        finally:
+            remove(stage)
+
+
+def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -> None:
+    """One commit on a new branch. The user's uncommitted work comes along only if it must."""
+    ref = f"refs/heads/{name}"
+    if (
+        name.startswith("-")
+        or name == "HEAD"
+        or git_line_or_none(root, "check-ref-format", ref) is None
+    ):
+        raise ChitError(f"`{name}` cannot be a branch's name", "choose another")
+    if git_line_or_none(root, "rev-parse", "--quiet", "--verify", ref):
+        raise ChitError(f"there is a branch `{name}` already", "choose another name")
+    parent, tree = base.commit, new
+    if base.head and base.uncommitted:
+        changed = differences(root, base.tree, new)
+        head_tree = tree_of(root, base.head)
+        if not {d.path for d in changed} & {
+            d.path for d in differences(root, head_tree, base.tree)
+        }:
+            with scratch_index(root) as index:
+                index.git("read-tree", head_tree)
+                index.git(
+                    "update-index",
+                    "-z",
+                    "--index-info",
+                    stdin=index_info((d.path, d.new) for d in changed),
+                )
+                parent, tree = base.head, index.write_tree()
+    git(root, "update-ref", ref, commit_tree(root, tree, parent, message), "")
+
+
+def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
+    """Those not yet in the checkout. Raises Conflict if any path is neither old nor new."""
+    deleted = {d.path for d in changed if not d.new.exists}
+    present = {d.path for d in changed if _is_file(root, d.path)}
+    done = _matching(root, {d.path: d.new for d in changed}, present)
+    to_do = [d for d in changed if d.path not in done]
+    untouched = _matching(root, {d.path: d.old for d in to_do}, present)
+    conflicts = [
+        path
+        for path, old, new in to_do
+        if path not in untouched
+        or GITLINK in (old.mode, new.mode)
+        or (not old.exists and _is_obstructed(root, path, deleted))
+    ]
+    if conflicts:
+        raise Conflict(conflicts)
+    return to_do
+
+
+def _matching(root: Path, expected: dict[str, Entry], present: set[str]) -> set[str]:
+    """The paths that are as expected, read through the user's filters as `git add` would."""
+    absent = {path for path, entry in expected.items() if not entry.exists and path not in present}
+    files = {path: entry for path, entry in expected.items() if entry.exists and path in present}
+    if not files:
+        return absent
+    with scratch_index(root) as index:
+        index.git("update-index", "-z", "--index-info", stdin=index_info(files.items()))
+        index.git("update-index", "-z", "--info-only", "--stdin", stdin=joined(files))
+        now = staged(index.git("ls-files", "-z", "--stage"))
+    return absent | {path for path, entry in files.items() if now.get(path) == entry}
+
+
+def _is_file(root: Path, path: str) -> bool:
+    """A file or a symlink, reached through real folders only."""
+    file = root / path
+    return file.parent.resolve() == file.parent and os.path.lexists(file) and not _is_folder(file)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _is_obstructed(root: Path, path: str, deleted: set[str]) -> bool:
+    """Whether something that the change does not delete is in the way of a new file."""
+    for parent in reversed(Path(path).parents[:-1]):
+        if not _is_folder(root / parent):
+            return os.path.lexists(root / parent) and parent.as_posix() not in deleted
+    inside = (root / path).rglob("*") if _is_folder(root / path) else ()
+    return any(not _is_folder(p) and p.relative_to(root).as_posix() not in deleted for p in inside)
+
+
+def _stage(root: Path, stage: Path, to_do: list[Difference]) -> None:
+    with scratch_index(root) as index:
+        entries = ((path, new) for path, _, new in to_do if new.exists)
+        index.git("update-index", "-z", "--index-info", stdin=index_info(entries))
+        index.git("checkout-index", "--all", f"--prefix={stage}/new/")
+    for number, (path, old, new) in enumerate(to_do):
+        if old.exists and new.exists:
+            shutil.copy2(root / path, stage / str(number), follow_symlinks=False)
+            if old.mode == new.mode and not (root / path).is_symlink():
+                shutil.copymode(root / path, stage / "new" / path)  # Git knows only one bit of it.
+
+
+def _swap(root: Path, stage: Path, to_do: list[Difference]) -> None:
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    with ExitStack() as always, ExitStack() as undo:
+        always.callback(signal.pthread_sigmask, signal.SIG_SETMASK, held)
+        for number, (path, old, new) in sorted(
+            enumerate(to_do), key=lambda item: item[1].new.exists
+        ):
+            file, backup = root / path, stage / str(number)
+            if not new.exists:
+                file.rename(backup)
+                undo.callback(backup.rename, file)
+                _prune(root, file.parent, undo.callback)
+                continue
+            for folder in reversed([parent for parent in file.parents if not parent.exists()]):
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+            if _is_folder(file):
+                for folder in sorted(file.rglob("*"), reverse=True):
+                    _prune(file.parent, folder, undo.callback)
+                _prune(file.parent, file, undo.callback)
+            (stage / "new" / path).replace(file)
+            undo.callback(partial(backup.replace, file) if old.exists else file.unlink)
+        undo.pop_all()
+
+
+def _prune(top: Path, folder: Path, on_undo: Callable[..., object]) -> None:
+    """Remove a folder and those above it, below `top`, while they are empty."""
+    with suppress(OSError):
+        while folder != top and folder != Path.cwd():
+            mode = stat.S_IMODE(folder.stat().st_mode)
+            folder.rmdir()
+            on_undo(folder.mkdir, mode)
+            folder = folder.parent

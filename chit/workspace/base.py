@@ -1,0 +1,27 @@
+"""What the journal records of a workspace."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Base:
+    """Where a run starts."""
+
+    tree: str
+    commit: str
+    """Has that tree: HEAD itself, unless there was uncommitted work."""
+    head: str | None
+    branch: str | None
+    """With `head`, where the user's checkout stood."""
+    uncommitted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One path. A rename is two, and a binary file has no line counts."""
+
+    status: Literal["added", "modified", "deleted"]
+    path: str
+    insertions: int | None
+    deletions: int | None

@@ -1,0 +1,148 @@
+"""An index of chit's own, through which a folder is read into the user's repository."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chit.errors import ChitError
+from chit.system.git import GitError, find_top_level, git, git_line, git_line_or_none
+from chit.workspace.entries import joined, split
+
+LITTER = ("__pycache__", "*.pyc", "*.pyo", ".coverage", ".DS_Store")
+_NEVER_CAPTURED = (*LITTER, "node_modules", "/.chit")
+
+# The user's filters, attributes and ignore rules apply. Settings that could hide a change do not.
+_SETTINGS = (
+    "core.checkStat=default",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.trustctime=true",
+    "core.untrackedCache=true",
+    "index.sparse=false",
+    "status.showUntrackedFiles=all",
+    "submodule.recurse=false",
+)
+
+
+class Index:
+    """Whatever happens to the folder's own `.git`, this sees its files as the user's git would."""
+
+    def __init__(self, root: Path, folder: Path, home: Path) -> None:
+        """`home` is where the index is kept."""
+        self.root = root
+        self.folder = folder
+        self.file = home / "index"
+        self.excludes = home / "excludes"
+        self.spared: list[str] = []
+        """Paths that never enter a tree."""
+
+    def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        settings = (*_SETTINGS, f"core.excludesFile={self.excludes}")
+        env = {
+            "GIT_DIR": str(git_folder(self.root)),
+            "GIT_WORK_TREE": str(self.folder),
+            "GIT_INDEX_FILE": str(self.file),
+        }
+        return git(self.folder, *args, stdin=stdin, env=env, settings=settings)
+
+    def add_all(self) -> list[str]:
+        """Take in every change. Gives the untracked repositories that kept git from doing so."""
+        self.write_excludes()
+        try:
+            self.git("add", "--all")
+        except GitError:
+            untracked = split(self.git("ls-files", "-z", "--others", "--exclude-standard"))
+            if not (nested := [path.removesuffix("/") for path in untracked if path.endswith("/")]):
+                raise
+            self.git("add", "--all", "--", ".", *(f":(exclude,literal){path}" for path in nested))
+            return nested
+        return []
+
+    def write_tree(self) -> str:
+        return self.git("write-tree").decode().strip()
+
+    def remove(self, paths: Iterable[str]) -> None:
+        self.git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(paths))
+
+    def ignored(self) -> list[str]:
+        """What no tree holds, with a wholly ignored folder as one item that ends in a slash."""
+        self.write_excludes()
+        flags = ("--others", "--ignored", "--exclude-standard", "--directory")
+        found: list[str] = []
+        for path in sorted(split(self.git("ls-files", "-z", *flags))):
+            if not (found and found[-1].endswith("/") and path.startswith(found[-1])):
+                found.append(path)
+        return found
+
+    def write_excludes(self) -> None:
+        virtualenvs = (config.parent.name for config in self.folder.glob("*/pyvenv.cfg"))
+        literal = (
+            "/" + re.sub(r"[\\*?[ ]", r"\\\g<0>", path) for path in (*self.spared, *virtualenvs)
+        )
+        patterns = "\n".join(["", *_NEVER_CAPTURED, *literal, ""])
+        self.excludes.write_bytes(_global_excludes(self.root) + os.fsencode(patterns))
+
+
+@contextmanager
+def scratch_index(root: Path) -> Iterator[Index]:
+    """An empty index over the user's checkout."""
+    git_folder(root)
+    with TemporaryDirectory(prefix="chit-") as home:
+        yield Index(root, root, Path(home))
+
+
+@contextmanager
+def scratch_checkout_index(root: Path) -> Iterator[Index]:
+    """A copy of the user's index, which spares reading every file."""
+    with scratch_index(root) as index:
+        with suppress(FileNotFoundError):
+            shutil.copy2(git_folder(root) / "index", index.file)  # Git needs its mtime too.
+        yield index
+
+
+def snapshot_checkout(root: Path) -> str:
+    """The working tree as the user sees it."""
+    with scratch_checkout_index(root) as index:
+        listing = b"\0" + index.git("ls-files", "-z", "-v")
+        flagged = map(os.fsdecode, re.findall(rb"\0[a-zS] ([^\0]+)", listing))
+        if hidden := [path for path in flagged if os.path.lexists(root / path)]:
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                index.git("update-index", flag, "-z", "--stdin", stdin=joined(hidden))
+        index.add_all()
+        return index.write_tree()
+
+
+def git_folder(root: Path) -> Path:
+    if (root / ".git").is_dir():
+        return root / ".git"
+    if find_top_level(root) != root:
+        raise ChitError(
+            f"{root} is not a git repository, which a sandbox and `diff` both need",
+            "run `git init` there; nothing has to be committed",
+        )
+    return _linked_git_folder(root)
+
+
+@cache
+def _linked_git_folder(root: Path) -> Path:
+    return Path(git_line(root, "rev-parse", "--absolute-git-dir"))
+
+
+def _global_excludes(root: Path) -> bytes:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    try:
+        return (root / (_excludes_setting(root) or default)).read_bytes()
+    except OSError:
+        return b""
+
+
+@cache
+def _excludes_setting(root: Path) -> str | None:
+    return git_line_or_none(root, "config", "--path", "core.excludesFile")

@@ -1,0 +1,64 @@
+"""A sandbox's own repository, so that a commit, stash or setting made there stays there."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from chit.system.git import git, git_line
+from chit.workspace.entries import split
+from chit.workspace.pool import Slot
+
+# What decides how files are read and written. Remotes and hooks are not among them.
+_CARRIED = re.compile(
+    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol"
+    r"|excludesfile|attributesfile)|extensions\.objectformat|(filter|user|lfs)\..*"
+)
+
+
+def give_repository(slot: Slot, commit: str) -> None:
+    """At a detached `commit`, with the user's branches and tags. Objects are borrowed."""
+    ours = slot.home / "git"
+    theirs = slot.root / git_line(slot.root, "rev-parse", "--git-common-dir")
+    for stale in (ours, slot.tree / ".git"):
+        slot.discard(stale)
+    for folder in ("objects/info", "refs", "info"):
+        (ours / folder).mkdir(parents=True)
+    refs = ("refs/heads", "refs/tags", "refs/remotes")
+    files = {
+        "HEAD": f"{commit}\n".encode(),
+        "config": _config(slot.root, theirs),
+        "objects/info/alternates": os.fsencode(f"{theirs / 'objects'}\n"),
+        "packed-refs": git(slot.root, "for-each-ref", "--format=%(objectname) %(refname)", *refs),
+    }
+    for name, content in files.items():
+        (ours / name).write_bytes(content)
+    for name in ("shallow", "info/attributes", "info/exclude"):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(theirs / name, ours / name)
+    with (ours / "info/exclude").open("ab") as excludes:
+        excludes.write(b"\n" + slot.index.excludes.read_bytes())
+    shutil.copy2(slot.index.file, ours / "index")
+    (slot.tree / ".git").write_bytes(os.fsencode(f"gitdir: {ours}\n"))
+
+
+def _config(root: Path, theirs: Path) -> bytes:
+    records = split(git(root, "config", "--local", "--includes", "--list", "-z"))
+    settings = [("lfs.storage", str(theirs / "lfs")), ("gc.auto", "0")]
+    settings += (
+        (key, value if equals else "true")
+        for key, equals, value in (r.partition("\n") for r in records)
+        if _CARRIED.fullmatch(key)
+    )
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        heading = f"{section} {_quoted(subsection)}" if subsection else section
+        lines.append(f"[{heading}]\n\t{name} = {_quoted(value)}\n")
+    return os.fsencode("".join(lines))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,38 @@
+"""Where a run's steps take place, and the plainest such place: the user's own checkout."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from chit.system.git import outside_git
+from chit.workspace.index import snapshot_checkout
+
+
+class Place:
+    """The checkout. The user may be editing it, so nothing in it is ever undone."""
+
+    restores = False
+    lock_descriptors: tuple[int, ...] = ()
+    """To be held until every process that works here is dead."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.env: Mapping[str, str] = outside_git()
+
+    def snapshot(self) -> str:
+        """The tree that is here now."""
+        return snapshot_checkout(self.path)
+
+    def restore(self, tree: str) -> None:
+        """Go back to a tree, if this place `restores`."""
+
+    def localise(self, text: str) -> str:
+        """The text, with each path into the checkout leading here."""
+        return text
+
+    def left_out(self) -> list[str]:
+        """What was made here that no tree holds, and so will not reach the user."""
+        return []
+
+    def submodule_edits(self) -> bytes:
+        """A patch of the edits inside submodules that would not reach the user."""
+        return b""

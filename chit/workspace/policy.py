@@ -1,0 +1,79 @@
+"""Which changed paths a change policy forbids, and which are a check's own script."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import PurePosixPath
+
+from chit.analysis.patterns import is_glob, normal
+from chit.ir.program import ChangePolicy, Command
+
+_WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
+_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s;&|()<>"'=]+)""")
+_SCRIPTS_OF = {
+    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+    "just": ("justfile", "Justfile"),
+    "nox": ("noxfile.py",),
+    "rake": ("Rakefile",),
+    "tox": ("tox.ini",),
+}
+
+
+def violations(policy: ChangePolicy, paths: Iterable[str]) -> list[str]:
+    return [
+        path
+        for path in paths
+        if any(matches(pattern, path) for pattern in policy.denied)
+        or (policy.allowed and not any(matches(pattern, path) for pattern in policy.allowed))
+    ]
+
+
+def matches(pattern: str, path: str) -> bool:
+    pattern = normal(pattern)
+    if not is_glob(pattern):
+        return path == pattern or path.startswith(pattern.removesuffix("/") + "/")
+    # Every place that the pattern so far can end at. A regex could backtrack for ever.
+    ends = {0}
+    for part in _parts(pattern):
+        if not (ends := _advance(part, path, ends)):
+            return False
+    return len(path) in ends
+
+
+@cache
+def _parts(pattern: str) -> list[str]:
+    return [part for part in _WILDCARD.split(pattern) if part]
+
+
+def _advance(part: str, path: str, starts: set[int]) -> set[int]:
+    if part == "?":
+        return {start + 1 for start in starts if path[start : start + 1] not in ("", "/")}
+    if not is_glob(part):
+        return {start + len(part) for start in starts if path.startswith(part, start)}
+    ends = set(starts)
+    for end in range(min(starts), len(path)):
+        if part == "**" or (
+            path[end] == "/" if part == "**/" else path[end] != "/" and end in ends
+        ):
+            ends.add(end + 1)
+    return ends
+
+
+def guarded(commands: Iterable[Command], folder: str, paths: Iterable[str]) -> list[str]:
+    """Those of the paths that a command names, or that hold the script which it runs."""
+    named: set[str] = set()
+    for command in commands:
+        line = command.shell_line
+        words = ["".join(groups) for groups in _WORD.findall(line)] if line else list(command.argv)
+        moves = (
+            words[i + 1] for i, word in enumerate(words[:-1]) if word in ("cd", "-C", "--prefix")
+        )
+        names = [
+            *words,
+            *(n for word in words for n in _SCRIPTS_OF.get(PurePosixPath(word).name, ())),
+        ]
+        for place in (".", *moves):
+            named.update(os.path.normpath(f"{folder}/{place}/{name}") for name in names)
+    return [path for path in paths if path in named]

@@ -1,0 +1,169 @@
+"""A private checkout of a tree, outside the user's, in which nothing of an earlier run shows."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from chit.system.files import private_folder
+from chit.system.git import GitError, git
+from chit.system.lock import Lock
+from chit.workspace import submodules
+from chit.workspace.base import Base
+from chit.workspace.dependencies import Dependencies
+from chit.workspace.entries import GITLINK, Difference, differences, split
+from chit.workspace.own_repository import give_repository
+from chit.workspace.place import Place
+from chit.workspace.pool import Slot, free_slot, remove
+
+_MOST_LEFT_OUT = 100
+
+
+@contextmanager
+def open_sandbox(
+    root: Path, owner: str, base: Base, tree: str, folder: str = ".", copy: Sequence[str] = ()
+) -> Iterator["Sandbox"]:
+    """With HEAD at the base and the files at `tree`. `folder` decides which virtualenv is used."""
+    with free_slot(root) as (slot, lock):
+        sandbox = Sandbox(slot, lock, base, tree, Dependencies(slot, folder, copy))
+        slot.claim(owner)
+        yield sandbox
+        if sandbox.captured:  # Otherwise, as after an exception, the pool has work to rescue.
+            slot.release()
+
+
+class Sandbox(Place):
+    restores = True
+
+    def __init__(
+        self, slot: Slot, lock: Lock, base: Base, tree: str, dependencies: Dependencies
+    ) -> None:
+        super().__init__(slot.tree)
+        self.root = slot.root
+        self.dependencies = dependencies
+        self.lock_descriptors = (lock.descriptor,)
+        self.captured = True
+        """False if the last snapshot failed."""
+        self._slot = slot
+        self._index = slot.index
+        self._index.spared = [*dependencies.folders, *dependencies.copied]
+        self._tree = base.tree
+        self._nested: list[str] = []
+        self._reset()
+        give_repository(slot, base.commit)
+        if tree != base.tree:
+            self._move_to(tree)
+        links = submodules.gitlinks(self._index.git("ls-files", "-z", "--stage"))
+        for path in links:
+            slot.discard(self.path / path)
+            (self.path / path).mkdir(parents=True)
+        self._submodules = list(submodules.populate(self.root, self.path, links))
+        dependencies.bring()
+        self.env = dependencies.environment()
+        slot.empty_trash()
+
+    def snapshot(self) -> str:
+        self.captured = False
+        while True:
+            nested = self._index.add_all()
+            tree = self._index.write_tree()
+            changed = differences(self.root, self._tree, tree) if tree != self._tree else []
+            added = {path: new for path, old, new in changed if not old.exists}
+            nested += (path for path, new in added.items() if new.mode == GITLINK)
+            # An edited .gitignore can let in what is spared, which may be a secret.
+            spared = tuple(f"{path}/" for path in self._index.spared)
+            if unwanted := [
+                path for path in added if path in nested or f"{path}/".startswith(spared)
+            ]:
+                self._index.remove(unwanted)
+                tree = self._index.write_tree()
+            if not nested:
+                break
+            for path in nested:  # Git would record a link to a commit that only the sandbox has.
+                (self.path / path / ".git").rename(self._slot.trash())
+                self._nested.append(f"{path}/.git/")
+        self._drop_bytecode(changed)
+        self._tree, self.captured = tree, True
+        return tree
+
+    def restore(self, tree: str) -> None:
+        if self.snapshot() != tree:
+            self._move_to(tree)
+
+    def localise(self, text: str) -> str:
+        return self.dependencies.paths.text(text)
+
+    def left_out(self) -> list[str]:
+        ours = [f"{path}/" for path in self._index.spared]
+        made = (
+            path
+            for path in self._index.ignored()
+            if not any(f"{path}/".startswith(own) or own.startswith(path) for own in ours)
+        )
+        edited = (
+            f"{path.relative_to(self.path)}/"
+            for path, commit in self._submodules
+            if submodules.edits(self.path, path, commit)
+        )
+        return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
+
+    def submodule_edits(self) -> bytes:
+        return b"".join(submodules.edits(self.path, *submodule) for submodule in self._submodules)
+
+    def tracked(self, *patterns: str) -> list[str]:
+        return split(self._index.git("ls-files", "-z", "--", *patterns))
+
+    def _move_to(self, tree: str) -> None:
+        self._index.git("read-tree", "-u", "--reset", tree)
+        self._drop_bytecode(differences(self.root, self._tree, tree))
+        self._tree = tree
+
+    def _reset(self) -> None:
+        """Repair the last run's files or, failing that, start from none."""
+        self._index.file.with_suffix(".lock").unlink(missing_ok=True)
+        if self._index.file.exists() and self.path.is_dir():
+            try:
+                self._check_out()
+                self._clean()
+                return
+            except (GitError, OSError):
+                pass
+        self._index.file.unlink(missing_ok=True)
+        self._slot.discard(self.path.parent)
+        private_folder(self.path)
+        self._check_out()
+
+    def _check_out(self) -> None:
+        self._index.write_excludes()
+        self._index.git("read-tree", "-u", "--reset", self._tree)
+
+    def _clean(self) -> None:
+        spared = set(self._index.spared)
+        holders = {str(parent) for path in spared for parent in PurePosixPath(path).parents}
+        strays = [
+            p.removesuffix("/")
+            for p in split(self._index.git("ls-files", "-z", "--others", "--directory"))
+        ]
+        # Git never lists a `.git`, even inside a tracked folder.
+        folders = split(git(self.root, "ls-tree", "-r", "-d", "-z", "--name-only", self._tree))
+        strays += (
+            f"{name}/.git" for name in folders if os.path.lexists(f"{self.path}/{name}/.git")
+        )
+        strays += (f"../{path.name}" for path in self.path.parent.iterdir() if path != self.path)
+        while strays:
+            path = strays.pop()
+            if (
+                path in holders
+                and not (self.path / path).is_symlink()
+                and (self.path / path).is_dir()
+            ):
+                strays += (f"{path}/{child.name}" for child in (self.path / path).iterdir())
+            elif path not in spared:
+                self._slot.discard(self.path / path)
+
+    def _drop_bytecode(self, changed: list[Difference]) -> None:
+        """Python would trust it after an edit of the same size within the same second."""
+        sources = (PurePosixPath(path) for path, _, _ in changed if path.endswith(".py"))
+        for folder in {self.path / source.parent for source in sources}:
+            if folder.resolve() == folder:
+                remove(folder / "__pycache__")

@@ -1,0 +1,109 @@
+"""Trees in the user's repository: pinning a base, keeping them from gc, and comparing them."""
+
+import hashlib
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Literal
+
+from chit.errors import ChitError
+from chit.system.files import replacing
+from chit.system.git import git, git_line, git_line_or_none
+from chit.workspace.base import Base, Change
+from chit.workspace.entries import differences, split
+from chit.workspace.index import git_folder, snapshot_checkout
+
+
+def pin_checkout(root: Path, owner: str) -> Base:
+    """The working tree as the user sees it, uncommitted work included."""
+    tree, head = snapshot_checkout(root), _head(root)
+    if head and tree_of(root, head) == tree:
+        return _pin(root, owner, tree, head, head)
+    commit = commit_tree(root, tree, head, "Uncommitted work")
+    return replace(_pin(root, owner, tree, commit, head), uncommitted=True)
+
+
+def pin_commit(root: Path, owner: str, ref: str) -> Base:
+    commit = _resolve(root, ref, "commit")
+    return _pin(root, owner, tree_of(root, commit), commit, _head(root))
+
+
+def tree_of(root: Path, ref: str) -> str:
+    """HEAD is the empty tree until there is a commit."""
+    if ref == "HEAD" and not _head(root):
+        return git_line(root, "mktree")
+    return _resolve(root, ref, "tree")
+
+
+def current_branch(root: Path) -> str | None:
+    return git_line(root, "branch", "--show-current") or None
+
+
+def keep(root: Path, owner: str, id: str, name: str | None = None) -> None:
+    """Keep an object from gc. A ref to a tree shows in no log."""
+    git(root, "update-ref", kept_ref(owner, name or id), id)
+
+
+def kept_ref(owner: str, name: str) -> str:
+    return f"refs/chit/{owner}/{name}"
+
+
+def forget(root: Path, owner: str) -> None:
+    deletions = git(root, "for-each-ref", "--format=delete %(refname)", kept_ref(owner, ""))
+    git(root, "update-ref", "--stdin", stdin=deletions)
+
+
+def commit_tree(root: Path, tree: str, parent: str | None, message: str) -> str:
+    """As the user, if git knows who that is."""
+    known = git_line_or_none(root, "var", "GIT_COMMITTER_IDENT")
+    settings = () if known else ("user.name=chit", "user.email=chit@localhost")
+    args = ("commit-tree", "--no-gpg-sign", tree, *(("-p", parent) if parent else ()))
+    return git(root, *args, stdin=os.fsencode(message), settings=settings).decode().strip()
+
+
+def changes(root: Path, old: str, new: str) -> list[Change]:
+    records = split(git(root, "diff-tree", "-r", "-z", "--numstat", old, new))
+    lines = {
+        path: (int(added), int(removed))
+        for added, removed, path in (record.split("\t", 2) for record in records)
+        if added != "-"
+    }
+    found = []
+    for path, before, after in differences(root, old, new):
+        status: Literal["added", "modified", "deleted"]
+        status = "added" if not before.exists else "modified" if after.exists else "deleted"
+        found.append(Change(status, path, *lines.get(path, (None, None))))
+    return found
+
+
+def write_patch(root: Path, old: str, new: str, to: Path) -> str:
+    """A patch that `git apply` takes. Gives its SHA-256."""
+    with replacing(to) as file:
+        write_diff(root, old, new, file, "--binary")
+    with to.open("rb") as written:
+        return hashlib.file_digest(written, "sha256").hexdigest()
+
+
+def write_diff(root: Path, old: str, new: str, file: IO[bytes], *flags: str) -> None:
+    """Plumbing, so that the user's diff settings have no say."""
+    args = ("diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+    settings = ("core.quotePath=false", "diff.suppressBlankEmpty=false")
+    git(root, *args, *flags, old, new, stdout=file, settings=settings, env={"GIT_DIFF_OPTS": "-u3"})
+
+
+def _pin(root: Path, owner: str, tree: str, commit: str, head: str | None) -> Base:
+    keep(root, owner, commit)
+    return Base(tree, commit, head, current_branch(root))
+
+
+def _head(root: Path) -> str | None:
+    return git_line_or_none(root, "rev-parse", "--quiet", "--verify", "HEAD")
+
+
+def _resolve(root: Path, ref: str, kind: str) -> str:
+    git_folder(root)
+    if id := git_line_or_none(
+        root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{{kind}}}"
+    ):
+        return id
+    raise ChitError(f"`{ref}` is not a commit in {root}", "name a branch, a tag or a commit")
