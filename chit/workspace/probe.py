@@ -42,7 +42,7 @@ _EDITABLE = "make a virtualenv in the project, and run `pip install -e .` in it"
 def probe_imports(
     sandbox: Sandbox, programs: Iterable[str], children: Children, stop: Stop
 ) -> None:
-    """`programs` are the bare names that the checks start with."""
+    """`programs` are what the checks start with, as bare names or absolute paths."""
     _refuse_copied_packages(sandbox)
     sources = [PurePosixPath(path) for path in sandbox.tracked("*.py")]
     # Any part of a path may be the name that is imported, wherever the source root lies.
@@ -86,12 +86,12 @@ def _interpreters(programs: Iterable[str], env: Mapping[str, str]) -> Iterator[s
     for name in ("python3", *programs):
         if not (program := shutil.which(name, path=env.get("PATH"))):
             continue
-        if name.startswith("python"):
+        if Path(name).name.startswith("python"):
             yield program
             continue
         with suppress(OSError), Path(program).open("rb") as file:
             shebang = os.fsdecode(file.readline(500)).strip()
-            if shebang.startswith("#!/") and Path(shebang).name.startswith("python"):
+            if shebang.startswith("#!/") and Path(shebang).Path(name).name.startswith("python"):
                 yield shebang[2:].split()[0]
 
 

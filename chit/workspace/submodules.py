@@ -10,7 +10,7 @@ from chit.system.git import GitError, git
 from chit.workspace.entries import GITLINK
 from chit.workspace.index import LITTER
 
-_GITLINK = re.compile(rb"\0" + GITLINK.encode() + rb" (\w+) \d\t([^\0]+)")
+_GITLINK = re.compile(b"\0" + GITLINK.encode() + rb" (\w+) \d\t([^\0]+)")
 
 
 def gitlinks(listing: bytes) -> dict[str, str]:
