@@ -18,24 +18,30 @@ from chit.workspace.sandbox import open_sandbox
 
 def examine(root: Path, programs: Mapping[str, Program], owner: str, stop: Stop) -> list[Finding]:
     """Targets that share an outcome share a finding."""
-    by_copy: dict[tuple[str, ...], dict[str, Program]] = {}
+    by_sandbox: dict[tuple[str, ...], dict[str, Program]] = {}
     for id, program in programs.items():
         if program.sandboxed:
-            by_copy.setdefault(tuple(preparation.paths_to_copy(program)), {})[id] = program
+            key = (program.folder, *preparation.paths_to_copy(program))
+            by_sandbox.setdefault(key, {})[id] = program
     ids: dict[Finding, list[str]] = {}
-    for copy, alike in by_copy.items():
-        for id, outcome in _in_a_sandbox(root, list(copy), alike, owner, stop).items():
+    for (folder, *copy), alike in by_sandbox.items():
+        for id, outcome in _in_a_sandbox(root, folder, copy, alike, owner, stop).items():
             ids.setdefault(outcome, []).append(id)
     return [Finding(f.level, listing(names), f.message, f.remedy) for f, names in ids.items()]
 
 
 def _in_a_sandbox(
-    root: Path, copy: list[str], programs: Mapping[str, Program], owner: str, stop: Stop
+    root: Path,
+    folder: str,
+    copy: list[str],
+    programs: Mapping[str, Program],
+    owner: str,
+    stop: Stop,
 ) -> dict[str, Finding]:
     try:
         base = trees.pin_checkout(root, owner)
         with (
-            open_sandbox(root, owner, base, base.tree, copy=copy) as place,
+            open_sandbox(root, owner, base, base.tree, folder, copy) as place,
             Children(owner, list(place.lock_descriptors)) as children,
         ):
             return {id: _outcome(p, place, children, stop) for id, p in programs.items()}
