@@ -91,7 +91,7 @@ def _interpreters(programs: Iterable[str], env: Mapping[str, str]) -> Iterator[s
             continue
         with suppress(OSError), Path(program).open("rb") as file:
             shebang = os.fsdecode(file.readline(500)).strip()
-            if shebang.startswith("#!/") and Path(shebang).Path(name).name.startswith("python"):
+            if shebang.startswith("#!/") and Path(shebang).name.startswith("python"):
                 yield shebang[2:].split()[0]
 
 
