@@ -33,9 +33,10 @@ def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
         swept = Swept(job, confirm)
         doomed = _branches(job, discard, swept)
         runs = _runs(job, discard, swept)
-        if confirm:
+        if confirm and (discard or not swept.kept):  # While work is kept, it can be resumed.
             job.state.cleaned_at, job.state.cancelled = job.state.cleaned_at or now(), True
             job.save()
+        if confirm:
             for name, commit in doomed.items():
                 branches.delete(job.root, name, commit)
         cleaned = clean(job.store, runs, discard=True, dry_run=not confirm)
@@ -54,7 +55,7 @@ def _require_over(job: Job, discard: bool) -> None:
         and not discard
     ):
         raise ChitError(
-            f"{job.id} is {status}, and cannot go on once it is cleaned up",
+            f"{job.id} is {status}, so it is not over",
             f"finish it, or give it up with `chit stop {job.id}`",
         )
 

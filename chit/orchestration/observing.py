@@ -67,4 +67,5 @@ def _why(receipt: Receipt) -> str | None:
         return "its process died"
     if done.pause and done.status == "paused":
         return f"paused ({done.pause.reason}): {done.pause.message}"
-    return done.error if done.status in _STAGES else f"{done.status}: {done.error}"
+    why = "; ".join(filter(None, [done.error, done.help]))
+    return why or None if done.status in _STAGES else f"{done.status}: {why}"

@@ -21,6 +21,7 @@ from chit.runs.events import Address, Done
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
+from chit.system.files import write_private
 from chit.system.stop import Stop
 
 
@@ -67,7 +68,9 @@ def step(project: Project, run: Run, only: str | None, attendant: Attendant) -> 
     before = Receipt.read(run)
     if before.status == "running":
         raise ChitError(f"{run.id} is running already", f"`chit wait {run.id}` waits for it")
-    if not before.is_open and before.status != "interrupted":
+    # A call that was given up, or whose server died, has not closed the run.
+    cut_off = before.status in ("interrupted", "cancelled") and not run.stop_request.exists()
+    if not before.is_open and not cut_off:
         verb = "trace" if before.succeeded else "resume"
         raise ChitError(f"{run.id} has stopped: {before.status}", f"use `chit {verb} {run.id}`")
     if only is not None and before.ready.loops:
@@ -86,5 +89,6 @@ def cancel(run: Run) -> Receipt:
         return follow(run, stop=Stop(timeout=STOP_PATIENCE_SECONDS))
     with Recorder.take(run) as recorder:
         if recorder.receipt.status == "paused":
+            write_private(run.stop_request, b"")
             end(recorder, run.program(), Done(status="cancelled"))
     return recorder.receipt

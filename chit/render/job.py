@@ -25,7 +25,7 @@ def job_text(job: Job, trace: bool = False) -> str:
     view = job_json(job, full=True)
     title = f"  {one_line(view['title'], 50)}" if "title" in view else ""
     cleaned = ", cleaned up" * ("cleanedAt" in view)
-    head = [f"{job.id}{title}: {view['status']}{cleaned}", f"{tally(view)}; {cost(job_spend(job))}"]
+    head = [f"{job.id}{title}: {view['status']}{cleaned}", tally(view), cost(job_spend(job))]
     head += [f"branch {view['integrationBranch']}"] if job.kind == "plan" else []
     if trace:
         head.append(f"started {clock(job.state.created_at)} from {view['baseSha'][:12]}")
@@ -161,5 +161,7 @@ def _advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
         yield f"chit cleanup {id}", "then tidy up"
     else:
         if troubled := [task for task in tasks_of(view) if "error" in task and "run_id" in task]:
-            yield f"chit trace {troubled[0]['run_id']}", f"see what became of {troubled[0]['id']}"
+            yield f"chit trace {troubled[0]['run_id']}", "see what happened"
+        if refused := [p.run for _, p in job.tasks("stuck") if p.rejected and p.tree and p.run]:
+            yield f"chit apply {refused[0]} --branch NAME", "take its work as it is"
         yield f"chit resume {id}", "approve it anew" if "drift" in view else "try again"

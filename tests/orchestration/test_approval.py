@@ -1,0 +1,190 @@
+import hashlib
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+
+import pytest
+
+from tests.support.jobs import PROCEED, Refused, Tools, asked, branches, makes, plan, step, task
+from tests.support.routines import manifest
+
+SECRET = "hunter2"
+LOOP = manifest(
+    {
+        "implement": {"call": "coder", "prompt": "Do {{ inputs.task }} {{ inputs.prior_review }}"},
+        "review": {"call": "codex", "prompt": "Judge {{ diff }} {{ steps.implement.output }}"},
+    },
+    "review",
+    inputs={"task": {"type": "string"}, "prior_review": {"type": "string"}},
+    policy={
+        "kind": "loop",
+        "implementStep": "implement",
+        "reviewStep": "review",
+        "requiredChecks": [{"command": "true"}],
+    },
+)
+LOOP["participants"]["coder"] = {"role": "coder"}
+ROLE = {"agent": "mine", "instructions": "Be careful.", "session": "stateless"}
+FILES = {
+    "global": {"agents": {"mine": {"adapter": "claude", "model": "m1", "env": {"KEY": SECRET}}}},
+    "chit.config.json": {
+        "roles": {"coder": ROLE | {"permissions": {"filesystem": "write"}}},
+        "recipes": {"edit": {"mode": "converge", "manifestPath": "loop.json", "maxIterations": 2}},
+    },
+    "loop.json": LOOP,
+}
+CHANGES = {
+    "prompt": ("loop.json steps review prompt", "Pass {{ diff }}", "steps.review.prompt"),
+    "role": ("chit.config.json roles coder instructions", "Rush.", "coder.instructions"),
+    "model": ("global agents mine model", "m2", "coder.model: m1 -> m2"),
+    "env": ("global agents mine env KEY", "hunter3", "the value of env mine.KEY changed"),
+    "check": ("loop.json policy requiredChecks", [{"command": "pwd"}], "`true`.* -> `pwd`"),
+    "budget": ("chit.config.json recipes edit maxIterations", 9, "maxIterations: 2 -> 9"),
+}
+REQUESTS = {
+    "plan": {"plan": plan(step("a"), step("b"))},
+    "batch": {"tasks": [task("a"), task("b")], "max_parallel": 1},
+}
+
+
+def configure(project, change=None):
+    files = deepcopy(FILES)
+    if change:
+        path, value, _ = CHANGES[change]
+        *outer, key = path.split()
+        holder = files
+        for name in outer:
+            holder = holder[name]
+        holder[key] = value
+    project.global_config(files.pop("global"))
+    project.write(files)
+
+
+@pytest.fixture(autouse=True)
+def configured(project, tools):
+    configure(project)
+    project.script(PROCEED, makes("a"), makes("b"))
+
+
+def refusal(call, **arguments):
+    with pytest.raises(Refused) as caught:
+        call(**arguments)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_a_change_before_the_confirm_is_refused_and_named(project, tools, kind):
+    start, request = getattr(tools, f"{kind}_start"), REQUESTS[kind]
+    confirm = request | {"confirm": True, "approval_hash": start(**request)["approvalHash"]}
+    for change, (_, _, named) in CHANGES.items():
+        configure(project, change)
+        message = refusal(start, **confirm)
+        assert re.search(f"s a, b: .*{named}", message) and message.count("\n  ") == 1, message
+        assert not re.search("[0-9a-f]{64}|hunter", message)
+    configure(project)
+    project.commit()
+    assert "base commit: " in refusal(start, **confirm)
+    assert not project.calls() and not branches(project) and not tools.status()["recent"]
+
+
+def test_a_change_to_the_request_is_refused_and_named(tools):
+    request = REQUESTS["batch"]
+    confirm = request | {"confirm": True}
+    assert "needs the approval hash" in refusal(tools.batch_start, **confirm)
+    assert "no dry run" in refusal(tools.batch_start, **confirm, approval_hash="../" + "0" * 61)
+    confirm["approval_hash"] = tools.batch_start(**request)["approvalHash"]
+    changes = {
+        "maxParallel: 1 -> 5": {"max_parallel": 5},
+        "task b: body": {"tasks": [task("a"), task("b", body="Else.")]},
+        "task b: claimedPaths": {"tasks": [task("a"), task("b", claimedPaths=["**"])]},
+        "task c: added\n  task b: removed": {"tasks": [task("a"), task("c")]},
+        "order of the tasks": {"tasks": [task("b"), task("a")]},
+        "callTimeout": {"call_timeout_ms": 5},
+        "required-checks: removed": {"required_checks": []},
+        "allowUnenforced": {"allow_unenforced_permissions": True},
+        "base: HEAD -> main": {"base_branch": "main"},
+    }
+    for named, change in changes.items():
+        assert named in refusal(tools.batch_start, **confirm | change)
+
+
+def test_a_change_in_mid_plan_pauses_it_before_the_next_worker(project, tools):
+    id = tools.launch("plan", **REQUESTS["plan"])
+    tools.plan_drive(**id)
+    tools.apply_step(id, "a")
+    for change, (_, _, named) in CHANGES.items():
+        configure(project, change)
+        view = tools.plan_drive(**id)
+        assert view["status"] == view["steps"][1]["status"] == "needs_human"
+        assert re.search(f"step b: .*{named}", view["drift"][0])
+    shown = tools.resume(**id)
+    assert not shown["resumed"] and shown["runs"][0]["maxIterations"] == 9
+    project.write({"loop.json": "{"})
+    assert "no longer compiles" in tools.plan_advance(**id)["drift"][0]
+    configure(project, "model")
+    assert "m1 -> m2" in refusal(tools.resume, **id, approval_hash=shown["approvalHash"])
+    assert asked(project) == ["a"]
+    tools.resume(**id, approval_hash=tools.resume(**id)["approvalHash"])
+    assert tools.plan_drive(**id)["driveResult"] == "ready_for_apply"
+    assert "m2" in project.calls()[2]["argv"] and project.calls()[2]["env"]["KEY"] == SECRET
+
+
+def test_a_batch_goes_on_once_its_drift_is_undone(project, tools):
+    id = tools.launch("batch", **REQUESTS["batch"])
+    configure(project, "env")
+    assert "drift" in tools.wait(**id) and asked(project) == ["a"]
+    configure(project)
+    assert tools.wait(**id)["status"] == "ready_for_review"
+    stored = b"".join(p.read_bytes() for p in (project.root / ".chit").rglob("*") if p.is_file())
+    assert SECRET.encode() not in stored
+    assert hashlib.sha256(SECRET.encode()).hexdigest().encode() not in stored
+
+
+def test_one_hash_is_one_launch(project, tools):
+    request = {"tasks": [task("a")]}
+    hash = tools.batch_start(**request)["approvalHash"]
+    assert tools.batch_start(**request)["approvalHash"] == hash
+    confirm = request | {"confirm": True, "approval_hash": hash}
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: tools.batch_start(**confirm), range(3)))
+    (id,) = {result["batch_id"] for result in results}
+    assert sum("alreadyLaunched" in result for result in results) == 2
+    tools.wait(batch_id=id)
+    second = tools.batch_start(**request)
+    assert second["approvalHash"] != hash and second["launch"] == 2
+    project.commit()
+    assert tools.batch_start(**confirm)["batch_id"] == id and asked(project) == ["a"]
+    assert "task b: added" in refusal(tools.batch_start, **confirm | REQUESTS["batch"])
+
+
+def test_a_hash_is_for_one_repository_and_one_key(project, tools, tmp_path, monkeypatch):
+    request = REQUESTS["plan"]
+    hash = tools.plan_start(**request)["approvalHash"]
+    copy = shutil.copytree(project.root, tmp_path / "copy")
+    confirm = request | {"confirm": True, "approval_hash": hash}
+    assert "repository: " in refusal(tools.plan_start, **confirm, cwd=str(copy))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    assert Tools(project).plan_start(**request)["approvalHash"] != hash
+
+
+def test_the_dry_run_shows_a_person_all_that_is_bound(project):
+    body = "Fine.\x1b[2J\nNothing has been started."
+    project.write({"plan.json": plan(step("a", body=body, callTimeoutMs=7000))})
+    text = project.chit("plan", "start", "plan.json").stdout
+    shown = [project.git("rev-parse", "HEAD"), str(project.root), "Be careful.", "Judge {{ diff }}"]
+    shown += ["claude:m1", "env KEY", "$ true", "at most 2 iterations", "7s a call", "read-write"]
+    assert [each for each in shown if each not in text] == []
+    assert SECRET not in text and "  | Fine.\\x1b[2J\n  | Nothing has been started." in text
+
+
+def test_what_would_fail_at_launch_fails_the_dry_run(project, tools):
+    once = manifest({"say": {"call": "claude", "prompt": "{{ inputs.q }}"}}, "say")
+    project.write({"once.json": once})
+    one_shot = {"id": "b", "title": "B", "body": "B", "manifestPath": "once.json"}
+    assert "loop-shape" in refusal(tools.plan_start, plan=plan(step("a"), one_shot))
+    assert "is not a commit" in refusal(tools.plan_start, **REQUESTS["plan"], base_branch="--all")
+    project.global_config({})
+    assert "no agent `mine`" in refusal(tools.plan_start, **REQUESTS["plan"])
+    project.global_config({"agents": {"mine": {"adapter": "command", "command": ["absent"]}}})
+    assert "not on the PATH" in refusal(tools.plan_start, **REQUESTS["plan"])

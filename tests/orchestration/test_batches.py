@@ -1,0 +1,136 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chit.orchestration.claims import overlap
+from chit.workspace.policy import matches
+from tests.support.jobs import (
+    EDIT,
+    asked,
+    await_call,
+    branches,
+    held,
+    makes,
+    release,
+    statuses,
+    task,
+)
+from tests.support.project import eventually, strays
+
+
+def test_24_tasks_8_at_a_time_leave_24_correct_branches_and_nothing_stray(project):
+    ids = [f"t{number:02}" for number in range(24)]
+    project.config(edit=EDIT)
+    base = project.commit({"batch.json": {"max_parallel": 8, "tasks": [*map(task, ids)]}})
+    project.script(*map(held, ids[:8]), *map(makes, ids[8:]))
+    hash = project.chit("batch", "start", "batch.json", "--json").json["approvalHash"]
+    id = project.chit("batch", "start", "batch.json", "--confirm", hash, "--json").json["batch_id"]
+    with project.spawn("batch", "drive", id) as drive:
+        eventually(lambda: len(project.calls()) == 8)
+        for each in ids[:8]:
+            release(each)
+        assert "ready_for_review" in drive.communicate()[0] and drive.returncode == 0
+    calls = project.calls()
+    assert sorted(asked(project)) == ids
+    assert max(sum(c["start"] <= at["start"] < c["end"] for c in calls) for at in calls) == 8
+    assert branches(project) == [f"chit-batch/{id}/{each}" for each in ids]
+    for each, branch in zip(ids, branches(project), strict=True):
+        shown = project.git("show", "--format=%P %s", "--name-status", branch)
+        assert shown == f"{base} {each}: Do {each}\n\nA\t{each}.txt"
+        assert project.git("show", f"{branch}:{each}.txt") == each
+    eventually(lambda: not strays())
+    assert not project.git("status", "--porcelain") and project.git("rev-parse", "HEAD") == base
+    assert not project.read(".chit/workers.log") and project.chit("ps", "--json").json == []
+    project.chit("cleanup", id, "--discard")
+    assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert len(project.git("worktree", "list").splitlines()) == 1
+    assert not list((project.root / ".chit/runs").iterdir())
+
+
+def test_a_free_slot_is_filled_at_once_and_two_callers_do_no_harm(project, tools):
+    project.script(held("slow"), *map(makes, "abc"))
+    id = tools.launch("batch", tasks=[*map(task, ["slow", *"abc"])])
+    with ThreadPoolExecutor() as pool:
+        waits = [pool.submit(tools.wait, **id) for _ in range(2)]
+        await_call(project, "c")
+        release("slow")
+    assert [wait.result()["status"] for wait in waits] == ["ready_for_review"] * 2
+    assert sorted(asked(project)) == [*"abc", "slow"] and len(branches(project)) == 4
+
+
+def test_claims_and_dependencies_decide_what_runs_together(project, tools):
+    tasks = [
+        task("a", claimedPaths=["*.txt"]),
+        task("b"),
+        task("c", claimedPaths=["docs/"], dependencies=["a"]),
+        task("d", claimedPaths=[], allowPathOverlap=True),
+        task("e", claimedPaths=["./src//*.py"]),
+    ]
+    project.script(
+        held("a"), held("e", write={"src/é.py": ""}), {"match": "<c>"}, *map(makes, "bd")
+    )
+    id = tools.launch("batch", tasks=tasks, max_parallel=50)
+    view = tools.batch_advance(**id)
+    assert [id for id, status in statuses(view).items() if status == "running"] == ["a", "e"]
+    assert view["maxParallel"] == 50
+    release("a"), release("e")
+    assert tools.wait(**id)["status"] == "ready_for_review"
+    calls = dict(zip(asked(project), project.calls(), strict=True))
+    alone = calls.pop("d")
+    assert all(c["end"] < alone["start"] or alone["end"] < c["start"] for c in calls.values())
+
+
+def test_trouble_in_one_task_spares_the_rest_and_resume_retries_only_it(project, tools):
+    stray = makes("a", write={"a.txt": "a", "README.md": "Mine now."}, times=1)
+    project.script(stray, {"match": "<b>", "status": 400, "times": 1}, *map(makes, "abcd"))
+    id = tools.launch("batch", tasks=[*map(task, "abc"), task("d", dependencies=["b"])])
+    view = tools.wait(**id)
+    assert (view["waitResult"], view["status"]) == ("terminal", "needs_human")
+    assert [*statuses(view).values()] == ["needs_attention", "failed", "review_ready", "pending"]
+    assert view["tasks"][0]["error"] == "it changed README.md, outside its claim"
+    assert branches(project) == [view["tasks"][2]["branch"]]
+    tools.resume(**id)
+    assert tools.wait(**id)["status"] == "ready_for_review"
+    assert sorted(asked(project)) == [*"aabbcd"]
+    assert view["tasks"][0]["run_id"] in tools.cleanup(**id, confirm=True)["kept"]
+
+
+def test_a_branch_of_the_users_is_neither_replaced_nor_discarded(project, tools):
+    project.script(held("a"))
+    id = tools.launch("batch", tasks=[task("a")])
+    name, mine = f"chit-batch/{id['batch_id']}/a", project.commit({"mine.txt": ""})
+    project.git("branch", name)
+    release("a")
+    assert statuses(tools.wait(**id)) == {"a": "needs_attention"}
+    assert project.git("rev-parse", name) == mine
+    project.git("branch", "-D", name)
+    assert tools.resume(**id)["status"] == "ready_for_review" and asked(project) == ["a"]
+    project.git("switch", "-q", name)
+    project.commit({"more.txt": ""})
+    project.git("switch", "-q", "main")
+    assert tools.cleanup(**id, confirm=True, discard=True)["kept"] == {name: "it has your commits"}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("a", "ab"), ("a/**", "b/**"), ("*.py", "*.md"), ("**/*.py", "a/b.md"), ("a/*", "a/b/c")],
+)
+def test_claims_that_share_no_path_do_not_clash(one, other):
+    assert not overlap(one, other) and not overlap(other, one)
+
+
+def paths(folders, names):
+    parts = st.tuples(st.lists(st.sampled_from(folders), max_size=2), st.sampled_from(names))
+    return parts.map(lambda pair: "/".join([*pair[0], pair[1]]))
+
+
+CLAIMS = paths(["a", "b", "*", "**"], ["a", "a.py", "*", "**", "*.py", "a*", "?.md"])
+FILES = [f + n for f in ("", "a/", "b/", "a/a/", "a/b/", "b/a/") for n in ("a", "a.py", "a.md")]
+
+
+@given(CLAIMS, CLAIMS)
+def test_claims_that_share_a_path_clash(one, other):
+    if any(matches(one, path) and matches(other, path) for path in FILES):
+        assert overlap(one, other)

@@ -1,0 +1,93 @@
+"""Plans and batches for tests, and the MCP tools called in this process."""
+
+import json
+import os
+from pathlib import Path
+
+from tests.support.project import eventually
+from tests.support.routines import routine, verdict, write
+
+PROCEED = {"cli": "codex", "text": verdict("proceed", "passed")}
+EDIT = routine(write("build", "{{ inputs.task }}"), input="task")
+"""One call, so that a task costs little."""
+
+
+class Refused(Exception):
+    pass
+
+
+class Tools:
+    """`tools.plan_start(...)` is the result of chit_plan_start. An error raises Refused."""
+
+    def __init__(self, project):
+        self.project = project
+
+    def __getattr__(self, name):
+        from mcp_types import CallToolRequestParams
+
+        from chit.surfaces.mcp.server import answer
+        from chit.surfaces.mcp.tools import Call
+
+        def call(**arguments):
+            arguments = {"cwd": str(self.project.root)} | arguments
+            result = answer(CallToolRequestParams(name=f"chit_{name}", arguments=arguments), Call())
+            if result.is_error:
+                raise Refused(result.content[0].text)
+            return json.loads(result.content[0].text)
+
+        return call
+
+    def launch(self, kind, **arguments):
+        """Pass the first gate, and give the id as the other tools take it."""
+        start = getattr(self, f"{kind}_start")
+        hash = start(**arguments)["approvalHash"]
+        key = f"{kind}_id"
+        return {key: start(**arguments, confirm=True, approval_hash=hash)[key]}
+
+    def apply_step(self, id, step, confirm=True):
+        return self.plan_advance(**id, apply={"step_id": step, "confirm": confirm})
+
+
+def step(id, **more):
+    return {"id": id, "title": f"Do {id}", "body": f"Make <{id}>.", "recipe": "edit", **more}
+
+
+def task(id, **more):
+    return step(id, **{"claimedPaths": [f"{id}.txt"]} | more)
+
+
+def plan(*steps, **more):
+    return {"schema": 1, "title": "A plan", "steps": list(steps), **more}
+
+
+def makes(id, **more):
+    """The rule by which the fake agent does a step or a task."""
+    return {"cli": "claude", "match": f"<{id}>", "write": {f"{id}.txt": f"{id}\n"}, **more}
+
+
+def held(id, **more):
+    """The same, but the call ends only after `release(id)`."""
+    wait = f'until test -e "$FAKE_AGENT/{id}.go"; do sleep .03; done'
+    return makes(id, shell=wait, **more)
+
+
+def release(id):
+    Path(os.environ["FAKE_AGENT"], f"{id}.go").touch()
+
+
+def asked(project):
+    """The ids of the steps and tasks that a writer was called for, in order."""
+    prompts = (call["prompt"] for call in project.calls() if call["cli"] == "claude")
+    return [text.partition("Make <")[2].partition(">")[0] for text in prompts if "Make <" in text]
+
+
+def await_call(project, id):
+    eventually(lambda: id in asked(project))
+
+
+def statuses(view):
+    return {each["id"]: each["status"] for each in view.get("steps") or view["tasks"]}
+
+
+def branches(project):
+    return project.git("branch", "--format=%(refname:short)", "--list", "chit-*").split()
