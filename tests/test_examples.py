@@ -42,13 +42,13 @@ def test_the_examples_and_chits_own_config_have_no_fault(project):
     assert "no faults" in project.chit("check", "--strict", *files, cwd=EXAMPLES).stdout
 
 
-def test_chits_own_checks_are_those_of_make_test():
-    made = re.findall(
-        r"\$\(BIN\)/((?:ruff|mypy|lint|pytest).*)", (REPOSITORY / "Makefile").read_text()
-    )
-    wanted = {f".venv/bin/{command}" for command in made if "slow" not in command}
-    steps = Compiler(REPOSITORY).compile("verify").runnable().steps
-    assert {str(command) for step in steps for command in step.commands} == wanted
+def test_chits_own_checks_use_the_tools_of_make_test():
+    made = re.findall(r"^\t\$\(BIN\)/([\w-]+)", (REPOSITORY / "Makefile").read_text(), re.M)
+    wanted = {f".venv/bin/{tool}" for tool in made if tool != "pip"}
+    for id in ("verify", "implement"):
+        steps = Compiler(REPOSITORY).compile(id).runnable().steps
+        commands = [command for step in steps if step.kind == "check" for command in step.commands]
+        assert {str(command).split()[0] for command in commands} == wanted
 
 
 def test_every_example_is_rehearsed_and_listed():
