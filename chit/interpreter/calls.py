@@ -1,6 +1,7 @@
 """A call step: retries when the agent fails, and re-asks when its reply does not fit the schema."""
 
 import random
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,11 @@ from chit.interpreter.templates import as_json_text, diff_folder, file_paths, fi
 from chit.ir.program import Call
 from chit.runs.events import Activity, Address, Attempt, Pause, Retracted, StepStarted
 from chit.runs.wording import step_name
+from chit.system.files import write_private
 
 BACKOFF_SECONDS = (1, 4, 15)
+_LONGEST_BACKOFF_SECONDS = 120
+_UNDONE = "\n\nAn earlier attempt at this was cut off, and its edits were undone."
 
 
 class Conversation:
@@ -100,11 +104,13 @@ class Conversation:
                     ) from None
                 delay = None if failed.kind == "fatal" else next(delays, None)
                 if delay is None:
-                    message = f"step {step_name(self._address)} failed: {failed.message}"
+                    message = f"step {step_name(self._address)}: {failed.message}"
                     raise failure(message, failed.help) from None
                 if failed.kind == "transient":
-                    self._say(f"trying again in about {delay}s")
-                    self._frame.stop.sleep(delay * random.uniform(0.75, 1.25))
+                    asked = min((failed.retry_at or 0) - time.time(), _LONGEST_BACKOFF_SECONDS)
+                    seconds = max(asked, delay * random.uniform(0.75, 1.25))
+                    self._say(f"trying again in {seconds:.0f}s")
+                    self._frame.stop.sleep(seconds)
 
     def _attempt(self, prompt: str) -> str:
         context, participant = self._frame.context, self._participant
@@ -112,18 +118,20 @@ class Conversation:
         sessions = Sessions(context.run.root, scope) if participant.session and scope else None
         values = context.env_values.get(participant.binding.name, {})
         env = {name: values[name] for name in participant.binding.env if name in values}
+        session = sessions.get(participant, env) if sessions else None
         request = Request(
             participant=participant,
-            prompt=prompt,
+            prompt=prompt + (_UNDONE if session and self._edits_were_undone() else ""),
             cwd=self._frame.cwd,
             root=context.place.path,
             env=context.place.env,
             binding_env=env,
             schema=self._step.schema,
-            session=sessions.get(participant, env) if sessions else None,
+            session=session,
             readable=self._readable(),
             allow_unenforced=self._recorder.receipt.ready.allow_unenforced,
         )
+        submodules = context.place.submodule_edits() if participant.writes else b""
         try:
             reply = context.answer(self._address, request, self._frame.stop)
         except CallFailed as failed:
@@ -142,10 +150,28 @@ class Conversation:
         stored = self._recorder.store(reply.text)
         self._recorder.record(Attempt(address=self._address, usage=reply.usage, reply=stored))
         if participant.writes:
+            self._refuse_submodule_edits(submodules)
             context.watch.keep(self._address)
         if sessions and reply.session:
             sessions.put(participant, env, reply.session)
         return reply.text
+
+    def _refuse_submodule_edits(self, before: bytes) -> None:
+        """Checks would see them and the patch could not carry them, which is a false success."""
+        context = self._frame.context
+        if (edits := context.place.submodule_edits()) not in (before, b""):
+            write_private(saved := context.run.folder / "submodules.patch", edits)
+            context.watch.set_aside(self._address)
+            raise failure(
+                f"step {step_name(self._address)} edited a submodule, which a patch cannot carry",
+                f"those edits are in {saved}; to change a submodule, run chit inside it",
+            )
+
+    def _edits_were_undone(self) -> bool:
+        """If so, the agent's session may remember files as they no longer are."""
+        receipt = self._recorder.receipt
+        failures = receipt.spend[self._address].calls - len(receipt.steps[self._address].replies)
+        return failures > 0 and self._participant.writes and self._frame.context.place.restores
 
     def _readable(self) -> tuple[Path, ...]:
         """What the prompt may name outside the tree."""

@@ -28,7 +28,6 @@ def run_check(frame: Frame, step: Check, address: Address) -> Result:
     def run_all() -> tuple[list[CommandResult], str | None]:
         results: list[CommandResult] = []
         first_left = None
-        context.place.before_check()
         for command in step.commands:
             if len(results) == 1:  # A later command that edits makes the first one's pass stale.
                 first_left = context.place.snapshot()

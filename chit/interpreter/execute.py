@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,7 +27,6 @@ from chit.runs.wording import listing, step_name
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.workspace import trees
-from chit.workspace.checkout import open_checkout
 from chit.workspace.place import Place
 from chit.workspace.sandbox import open_sandbox
 
@@ -52,7 +51,7 @@ def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Att
     stop = StopOnRequest(recorder.run, attendant.stop)
     try:
         recorder.reserve_room()
-        with _context(recorder, program, env, stop) as context, _reporting_moves(context):
+        with _context(recorder, program, env) as context, _reporting_moves(context):
             done = _run(context, program, stop, attendant)
             with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
                 done = replace(done, left_out=tuple(context.place.left_out()))
@@ -114,10 +113,10 @@ def _sit_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -
 
 
 @contextmanager
-def _context(recorder: Recorder, program: Program, env: EnvValues, stop: Stop) -> Iterator[Context]:
+def _context(recorder: Recorder, program: Program, env: EnvValues) -> Iterator[Context]:
     replies = recorder.receipt.ready.replies
     with (
-        _open_place(recorder, program, stop) as place,
+        _open_place(recorder, program) as place,
         Children(
             str(recorder.run.folder), [recorder.lock.descriptor, *place.lock_descriptors]
         ) as children,
@@ -144,13 +143,13 @@ def _context(recorder: Recorder, program: Program, env: EnvValues, stop: Stop) -
         )
 
 
-def _open_place(recorder: Recorder, program: Program, stop: Stop) -> AbstractContextManager[Place]:
+def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[Place]:
     run, receipt = recorder.run, recorder.receipt
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
-        return open_checkout(run.root)
-    copy = paths_to_copy(program)
-    return open_sandbox(run.root, run.id, base, receipt.tree or base.tree, copy=copy, stop=stop)
+        return nullcontext(Place(run.root))
+    tree = receipt.tree or base.tree
+    return open_sandbox(run.root, run.id, base, tree, program.folder, paths_to_copy(program))
 
 
 @contextmanager

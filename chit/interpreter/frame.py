@@ -40,6 +40,7 @@ class Context:
     slots: threading.Semaphore
     """Bounds the calls and checks in flight across all nested routines."""
     diffs: dict[tuple[str, str], str] = field(default_factory=dict)
+    diffing: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def run(self) -> Run:

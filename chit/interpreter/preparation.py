@@ -16,6 +16,7 @@ from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.workspace.place import Place
 from chit.workspace.probe import probe_imports
+from chit.workspace.sandbox import Sandbox
 
 _BARE_NAME = re.compile(r"[\w.+-]+")
 _NAME_OR_PATH = re.compile(r"[\w./+-]+")
@@ -35,9 +36,8 @@ def prepare(frame: Frame) -> None:
             _set_up(frame, folder, command)
         if setup:
             _settle_tree(frame)
-    root = context.run.root if in_sandbox else None
     try:
-        require_checks(frame.program, context.place, root, context.children, frame.stop)
+        require_checks(frame.program, context.place, context.children, frame.stop)
     finally:
         frame.raise_if_stopped()  # A probe that was cut short has found nothing.
 
@@ -49,15 +49,19 @@ def require_folders(program: Program, place: Place) -> None:
             raise ChitError(message, "run it from a folder that git does not ignore")
 
 
-def require_checks(
-    program: Program, place: Place, checkout: Path | None, children: Children, stop: Stop
-) -> None:
-    """Refuse checks that cannot start or, in a sandbox of `checkout`, would import its code."""
-    for folder, commands in checks_by_folder(program).items():
+def require_checks(program: Program, place: Place, children: Children, stop: Stop) -> None:
+    """Refuse checks that cannot start or, in a sandbox, would import the checkout's code."""
+    checks = checks_by_folder(program)
+    for folder, commands in checks.items():
         for command in commands:
             _require_program(command, place.path / folder, place, children, stop)
-        if checkout:
-            probe_imports(place, checkout, list(commands), folder, children, stop)
+    if checks and isinstance(place, Sandbox):
+        programs = (
+            str(place.path / folder / place.localise(name)) if "/" in name else name
+            for folder, commands in checks.items()
+            for name in filter(None, map(first_program, commands))
+        )
+        probe_imports(place, programs, children, stop)
 
 
 def checks_by_folder(program: Program) -> dict[str, dict[Command, None]]:

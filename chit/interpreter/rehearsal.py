@@ -6,15 +6,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from chit.agents.call import CallFailed, Reply, Request
-from chit.agents.usage import Usage
 from chit.diagnostics import suggest
 from chit.errors import ChitError
 from chit.ir.program import Call, Program, Routine
 from chit.runs.events import Address
+from chit.runs.receipt import FREE
 from chit.runs.wording import listing, step_path
 from chit.system.stop import Stop
 
-FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 _KEYS = ("text", "json", "files")
 _SHAPE = 'a reply is a string, or {"text": ...} or {"json": ...} with optional "files"'
 

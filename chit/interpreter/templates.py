@@ -6,7 +6,7 @@ from typing import Any
 
 from chit.interpreter.frame import Frame, Result
 from chit.ir.template import FieldPath, InputRef, Reference, StepRef, Template
-from chit.workspace import trees
+from chit.workspace.prompt_diff import diff_text
 
 MISSING: Any = object()
 
@@ -61,14 +61,15 @@ def diff(frame: Frame, old: str | None, new: str | None) -> str:
     context = frame.context
     if not old or not new or old == new:
         return ""
-    if (old, new) not in context.diffs:
-        whole = diff_folder(frame) / f"{old[:12]}-{new[:12]}.diff"
-        context.diffs[old, new], cut = trees.diff_text(context.run.root, old, new, whole)
-        if cut:
-            context.recorder.note(
-                "A diff was too large for a prompt. The agent got every file's name, a part of "
-                "each, and the path of the whole."
-            )
+    with context.diffing:  # Reviewers that start together all want the same one.
+        if (old, new) not in context.diffs:
+            whole = diff_folder(frame) / f"{old[:12]}-{new[:12]}.diff"
+            context.diffs[old, new], cut = diff_text(context.run.root, old, new, whole)
+            if cut:
+                context.recorder.note(
+                    "A diff was too large for a prompt. The agent got every file's name, a part "
+                    "of each, and the path of the whole."
+                )
     return context.diffs[old, new]
 
 

@@ -43,6 +43,14 @@ def test_the_implementer_remembers_and_is_told_the_failed_check_and_the_review(p
     assert "(exit 1): sh -c echo missing; test -e a.txt\nmissing\n\nFindings." in second["prompt"]
 
 
+def test_a_session_is_told_when_its_edits_were_undone(project):
+    reviews = [{"cli": "codex", "times": 1, "text": verdict("revise")}, {"cli": "codex", "text": verdict("proceed", "passed")}]
+    project.script(*reviews, IMPLEMENT | {"times": 1}, {"times": 1, "status": 529}, IMPLEMENT)
+    project.chit("converge", "x")
+    prompts = [call["prompt"] for call in project.calls() if call["cli"] == "claude"]
+    assert ["were undone" in prompt for prompt in prompts] == [False, False, True]
+
+
 def test_required_checks_wait_for_proceed(project, tmp_path):
     project.script(IMPLEMENT, {"text": verdict("revise")})
     project.chit("converge", "x", "--max-iterations", 1, "--check", f"touch {tmp_path}/ran", code=1)

@@ -38,7 +38,8 @@ def test_a_signal_in_a_writer_keeps_its_partial_work_and_resumes_without_it(
         run.send_signal(number)
     assert run.returncode == code
     eventually(lambda: not strays())
-    assert project.chit("runs", "--json").json[0]["status"] == status
+    (listed,) = project.chit("runs", "--json").json
+    assert (listed["status"], listed["usage"]["callsOfUnknownCost"]) == (status, 1)
     project.chit("cleanup")
     project.chit("apply", "last", "--branch", "saved")
     assert project.git("show", "saved:half") == "x"

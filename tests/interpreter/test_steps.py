@@ -71,6 +71,12 @@ def test_the_review_and_the_check_overlap(project):
     assert project.chit("run", "r", "--json").json["status"] == "converged"
 
 
+def test_reviewers_that_start_together_each_get_the_diff(project):
+    project.config(r=routine(write(), *(read(id, "{{ diff }}") for id in "abcdefgh")))
+    project.script({"match": "BUILD", "write": {"a": "new\n"}}, {"match": "+new"})
+    project.chit("run", "r")
+
+
 def test_max_parallel_of_one_is_list_order_through_nested_routines(project):
     inner = {"id": "inner", "routine": "child"}
     project.config(
