@@ -73,7 +73,7 @@ TOO_LARGE = Rule(
     "too-large",
     "error",
     "A file may have 16 MB, 100 levels of nesting and, in one routine or manifest, 50,000 steps. "
-    "Routines may run each other 100 deep.",
+    "Routines may run each other 100 deep. A plan or a batch may have 2,000 steps or tasks.",
     failing={"chit.config.json": '{"profiles": ' + "[" * 100 + "]" * 100 + "}\n"},
     passing=_config(profiles={}),
 )
@@ -127,7 +127,8 @@ INVALID_NAME = Rule(
 DUPLICATE_ID = Rule(
     "duplicate-id",
     "error",
-    "Two steps of a routine share an id, or a routine and a recipe of one config do.",
+    "Two steps of a routine share an id, or a routine and a recipe of one config do. In a plan or "
+    "a batch, ids must differ by more than case.",
     failing=project(_GREET, _GREET),
     passing=project(_GREET, {"id": "again", "format": "{{ steps.greet.output }}, again"}),
 )
@@ -164,7 +165,7 @@ UNKNOWN_ROLE = Rule(
 UNKNOWN_ROUTINE = Rule(
     "unknown-routine",
     "error",
-    "A routine step names a routine that no config layer has.",
+    "A routine step, a plan step or a batch task names a routine that no config layer has.",
     failing=_calling(demo="helo", hello=None),
     passing=_calling(demo="hello", hello=None),
 )
@@ -187,7 +188,7 @@ STEP_CYCLE = Rule(
     "step-cycle",
     "error",
     "A manifest's step runs after the steps that it refers to, so steps that refer to each other "
-    "can never start.",
+    "can never start. Nor can plan steps or batch tasks that depend on each other.",
     failing=_manifest(draft="{{ inputs.task }} {{ steps.review.output }}"),
     passing=_manifest(),
 )

@@ -11,10 +11,12 @@ import socket
 import sys
 
 from chit.interpreter.worker import work
+from chit.runs.journal import prepare_readers
 
 
 def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a worker.
+    prepare_readers()
     gc.freeze()  # Or each worker's first collection would copy every page.
     with socket.socket(fileno=int(sys.argv[1])) as line:
         while True:

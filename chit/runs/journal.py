@@ -70,6 +70,12 @@ class JournalWriter:
         os.close(self._descriptor)
 
 
+def prepare_readers() -> None:
+    """Build now what reading would build on first use, for processes that are forked from this."""
+    for kind in _EVENT_TYPES:
+        _adapter(kind)
+
+
 def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 

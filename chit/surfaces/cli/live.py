@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from chit.errors import ChitError
+from chit.errors import ChitError, UsageError
 from chit.render.ending import ending
 from chit.render.progress import progress_line
 from chit.render.trace import run_table
@@ -54,6 +54,8 @@ def wait(
     if job := job_named(run):
         from chit.surfaces.cli import jobs
 
+        if follow:
+            raise UsageError("`--follow` is for one run", "leave it out, or give a task's run")
         jobs.drive(job, None, as_json, as_wait=True)
     as_lines = follow and as_json
     show_state = _show_line if as_lines else show_json

@@ -186,6 +186,8 @@ def resume(
     if job := job_named(run):
         from chit.surfaces.cli import jobs
 
+        if wait:
+            raise UsageError("`--wait` is for one run", f"resume {job.id} once the limit resets")
         jobs.resume(job, confirm, raised, answer, background, as_json)
     attend(_project(False).reopen(run, raised, answer), background, wait, as_json)
 
