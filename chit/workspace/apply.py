@@ -24,7 +24,7 @@ from chit.workspace.entries import (
     joined,
     staged,
 )
-from chit.workspace.index import scratch_index
+from chit.workspace.index import is_file, is_folder, scratch_index
 from chit.workspace.pool import remove
 from chit.workspace.trees import commit_tree, tree_of
 
@@ -56,7 +56,7 @@ def apply(root: Path, old: str, new: str) -> None:
         remove(stage)
         try:
             to_do = _still_to_do(root, changed)
-            _stage(root, private_folder(stage), to_do)
+            _stage(root, private_folder(stage), new, to_do)
             _still_to_do(root, to_do)  # The user may have saved a file meanwhile.
             _swap(root, stage, to_do)
         except (GitError, OSError) as error:
@@ -100,9 +100,9 @@ def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -
 def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
     """Those not yet in the checkout. Raises Conflict if any path is neither old nor new."""
     deleted = {d.path for d in changed if not d.new.exists}
-    present = {d.path for d in changed if _is_file(root, d.path)}
+    present = {d.path for d in changed if is_file(root, d.path)}
     done = _matching(root, {d.path: d.new for d in changed}, present)
-    to_do = [d for d in changed if d.path not in done]
+    to_do = [d for d in changed if d.path not in done or _lacks_mode(root, d)]
     untouched = _matching(root, {d.path: d.old for d in to_do}, present)
     conflicts = [
         path
@@ -129,30 +129,30 @@ def _matching(root: Path, expected: dict[str, Entry], present: set[str]) -> set[
     return absent | {path for path, entry in files.items() if now.get(path) == entry}
 
 
-def _is_file(root: Path, path: str) -> bool:
-    """A file or a symlink, reached through real folders only."""
-    file = root / path
-    return file.parent.resolve() == file.parent and os.path.lexists(file) and not _is_folder(file)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+def _lacks_mode(root: Path, change: Difference) -> bool:
+    """With `core.fileMode` off, git would not see that a change of mode is still to be made."""
+    path, old, new = change
+    if {old.mode, new.mode} != {"100644", "100755"}:
+        return False
+    return bool((root / path).stat().st_mode & stat.S_IXUSR) != (new.mode == "100755")
 
 
 def _is_obstructed(root: Path, path: str, deleted: set[str]) -> bool:
     """Whether something that the change does not delete is in the way of a new file."""
     for parent in reversed(Path(path).parents[:-1]):
-        if not _is_folder(root / parent):
+        if not is_folder(root / parent):
             return os.path.lexists(root / parent) and parent.as_posix() not in deleted
-    inside = (root / path).rglob("*") if _is_folder(root / path) else ()
-    return any(not _is_folder(p) and p.relative_to(root).as_posix() not in deleted for p in inside)
+    inside = (root / path).rglob("*") if is_folder(root / path) else ()
+    return any(not is_folder(p) and p.relative_to(root).as_posix() not in deleted for p in inside)
 
 
-def _stage(root: Path, stage: Path, to_do: list[Difference]) -> None:
+def _stage(root: Path, stage: Path, tree: str, to_do: list[Difference]) -> None:
     with scratch_index(root) as index:
-        entries = ((path, new) for path, _, new in to_do if new.exists)
-        index.git("update-index", "-z", "--index-info", stdin=index_info(entries))
-        index.git("checkout-index", "--all", f"--prefix={stage}/new/")
+        index.git("read-tree", tree)
+        if any(Path(d.path).name == ".gitattributes" for d in to_do):
+            index.folder = stage  # With none on disk, git goes by the tree's own attributes.
+        paths = joined(d.path for d in to_do if d.new.exists)
+        index.git("checkout-index", f"--prefix={stage}/new/", "-z", "--stdin", stdin=paths)
     for number, (path, old, new) in enumerate(to_do):
         if old.exists and new.exists:
             shutil.copy2(root / path, stage / str(number), follow_symlinks=False)
@@ -176,7 +176,7 @@ def _swap(root: Path, stage: Path, to_do: list[Difference]) -> None:
             for folder in reversed([parent for parent in file.parents if not parent.exists()]):
                 folder.mkdir()
                 undo.callback(folder.rmdir)
-            if _is_folder(file):
+            if is_folder(file):
                 for folder in sorted(file.rglob("*"), reverse=True):
                     _prune(file.parent, folder, undo.callback)
                 _prune(file.parent, file, undo.callback)

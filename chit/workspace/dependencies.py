@@ -20,6 +20,8 @@ from chit.workspace.pool import Slot
 
 # Package managers would otherwise hard-link their cache, which the originals share.
 _NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
+# What agents log in with is only read, and git ignores it, so the sandbox has no copy.
+_NOT_MAPPED = re.compile(r"HOME|XDG_.*|.*(_CERTS?|_CERT_(FILE|DIR)|_CA_BUNDLE|_CREDENTIALS)")
 _ACTIVATE = re.compile(r"^\s*(?:export )?VIRTUAL_ENV=['\"]?(/[^'\"\n]+)", re.MULTILINE)
 
 
@@ -71,7 +73,7 @@ class Dependencies:
     def environment(self) -> dict[str, str]:
         inherited = outside_git()
         env = {
-            name: value if name == "HOME" or name.startswith("XDG_") else self.paths.text(value)
+            name: value if _NOT_MAPPED.fullmatch(name) else self.paths.text(value)
             for name, value in inherited.items()
         }
         # A folder of tools that git ignores has no copy, so the original has to serve.

@@ -15,6 +15,8 @@ from chit.workspace.entries import joined, split
 
 LITTER = ("__pycache__", "*.pyc", "*.pyo", ".coverage", ".DS_Store")
 _NEVER_CAPTURED = (*LITTER, "node_modules", "/.chit")
+_VANISHED = re.compile("No such file or directory|short read")
+_TRIES = 50
 
 # The user's filters, attributes and ignore rules apply. Settings that could hide a change do not.
 _SETTINGS = (
@@ -44,7 +46,9 @@ class Index:
         """Paths that never enter a tree."""
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
-        settings = (*_SETTINGS, f"core.excludesFile={self.excludes}")
+        settings: tuple[str, ...] = (*_SETTINGS, f"core.excludesFile={self.excludes}")
+        if self.folder != self.root:  # The user's setting speaks of the user's file system.
+            settings += ("core.fileMode=true",)
         env = {
             "GIT_DIR": str(git_folder(self.root)),
             "GIT_WORK_TREE": str(self.folder),
@@ -56,14 +60,24 @@ class Index:
         """Take in every change. Gives the untracked repositories that kept git from doing so."""
         self.write_excludes()
         try:
-            self.git("add", "--all")
+            self._add()
         except GitError:
             untracked = split(self.git("ls-files", "-z", "--others", "--exclude-standard"))
             if not (nested := [path.removesuffix("/") for path in untracked if path.endswith("/")]):
                 raise
-            self.git("add", "--all", "--", ".", *(f":(exclude,literal){path}" for path in nested))
+            self._add("--", ".", *(f":(exclude,literal){path}" for path in nested))
             return nested
         return []
+
+    def _add(self, *pathspec: str) -> None:
+        """Git gives up if a file goes while it reads, as a running check's temporary files do."""
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self.git("add", "--all", *pathspec)
+                return
+            except GitError as error:
+                if not (tries_left and _VANISHED.search(error.message)):
+                    raise
 
     def write_tree(self) -> str:
         return self.git("write-tree").decode().strip()
@@ -117,6 +131,16 @@ def snapshot_checkout(root: Path) -> str:
                 index.git("update-index", flag, "-z", "--stdin", stdin=joined(hidden))
         index.add_all()
         return index.write_tree()
+
+
+def is_file(top: Path, path: str) -> bool:
+    """A file or a symlink, reached through real folders only."""
+    file = top / path
+    return os.path.lexists(file) and file.parent.resolve() == file.parent and not is_folder(file)
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def git_folder(root: Path) -> Path:

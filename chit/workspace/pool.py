@@ -18,8 +18,9 @@ from chit.system.files import cache_home, private_folder, write_private
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
 from chit.workspace import trees
+from chit.workspace.capture import capture
 from chit.workspace.entries import split
-from chit.workspace.index import Index
+from chit.workspace.index import Index, git_folder
 
 _RESCUED = "rescued"
 
@@ -30,7 +31,8 @@ class Slot:
     def __init__(self, root: Path, number: int) -> None:
         self.root = root
         self.home = _pool(root) / str(number)
-        self.lock = self.home.with_suffix(".lock")
+        # Not in the cache: were that deleted under a live run, a second run would move in.
+        self.lock = git_folder(root) / "chit" / f"sandbox-{number}.lock"
         # Some tools name things after the project's folder, and a space would break shebangs.
         self.tree = (
             self.home / "w" / (re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:30] or "_")
@@ -44,8 +46,8 @@ class Slot:
             return split(self._owner.read_bytes())[0]
         return None
 
-    def claim(self, owner: str) -> None:
-        write_private(self._owner, os.fsencode("\0".join([owner, *self.index.spared, ""])))
+    def claim(self, owner: str, base: str) -> None:
+        write_private(self._owner, os.fsencode("\0".join([owner, base, *self.index.spared, ""])))
 
     def release(self) -> None:
         self._owner.unlink(missing_ok=True)
@@ -53,11 +55,10 @@ class Slot:
     def rescue(self) -> None:
         """Keep what an owner that is gone left here. The caller holds the lock."""
         with suppress(FileNotFoundError):
-            owner, *self.index.spared = split(self._owner.read_bytes())
+            owner, base, *self.index.spared = split(self._owner.read_bytes())
             if self.tree.is_dir():
                 self.index.file.with_suffix(".lock").unlink(missing_ok=True)
-                self.index.add_all()
-                tree = self.index.write_tree()
+                tree, _ = capture(self.index, base, self.trash)
                 for name in (None, _RESCUED):
                     trees.keep(self.root, owner, tree, name)
             self.index.spared = []

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git
 from chit.system.lock import Lock
 from chit.workspace import submodules
 from chit.workspace.base import Base
+from chit.workspace.capture import capture
 from chit.workspace.dependencies import Dependencies
-from chit.workspace.entries import GITLINK, Difference, differences, split
+from chit.workspace.entries import Difference, differences, split
 from chit.workspace.own_repository import give_repository
 from chit.workspace.place import Place
 from chit.workspace.pool import Slot, free_slot, remove
@@ -26,7 +28,7 @@ def open_sandbox(
     """With HEAD at the base and the files at `tree`. `folder` decides which virtualenv is used."""
     with free_slot(root) as (slot, lock):
         sandbox = Sandbox(slot, lock, base, tree, Dependencies(slot, folder, copy))
-        slot.claim(owner)
+        slot.claim(owner, base.tree)
         yield sandbox
         if sandbox.captured:  # Otherwise, as after an exception, the pool has work to rescue.
             slot.release()
@@ -47,7 +49,7 @@ class Sandbox(Place):
         self._slot = slot
         self._index = slot.index
         self._index.spared = [*dependencies.folders, *dependencies.copied]
-        self._tree = base.tree
+        self._base = self._tree = base.tree
         self._nested: list[str] = []
         self._reset()
         give_repository(slot, base.commit)
@@ -57,37 +59,28 @@ class Sandbox(Place):
         for path in links:
             slot.discard(self.path / path)
             (self.path / path).mkdir(parents=True)
-        self._submodules = list(submodules.populate(self.root, self.path, links))
+        slot.discard(indexes := slot.home / "submodules")
+        self._submodules = list(submodules.populate(self.root, self.path, links, indexes))
         dependencies.bring()
         self.env = dependencies.environment()
         slot.empty_trash()
 
     def snapshot(self) -> str:
         self.captured = False
-        while True:
-            nested = self._index.add_all()
-            tree = self._index.write_tree()
-            changed = differences(self.root, self._tree, tree) if tree != self._tree else []
-            added = {path: new for path, old, new in changed if not old.exists}
-            nested += (path for path, new in added.items() if new.mode == GITLINK)
-            # An edited .gitignore can let in what is spared, which may be a secret.
-            spared = tuple(f"{path}/" for path in self._index.spared)
-            if unwanted := [
-                path for path in added if path in nested or f"{path}/".startswith(spared)
-            ]:
-                self._index.remove(unwanted)
-                tree = self._index.write_tree()
-            if not nested:
-                break
-            for path in nested:  # Git would record a link to a commit that only the sandbox has.
-                (self.path / path / ".git").rename(self._slot.trash())
-                self._nested.append(f"{path}/.git/")
-        self._drop_bytecode(changed)
+        if not (self.path.is_dir() and self._index.file.exists()):
+            raise ChitError(f"the sandbox {self.path} was deleted while in use", "resume the run")
+        tree, nested = capture(self._index, self._base, self._slot.trash)
+        self._nested += (f"{path}/.git/" for path in nested)
+        if tree != self._tree:
+            self._drop_bytecode(differences(self.root, self._tree, tree))
         self._tree, self.captured = tree, True
         return tree
 
     def restore(self, tree: str) -> None:
-        if self.snapshot() != tree:
+        tried = {tree}
+        # Putting a .gitignore back can bring to light a file that its edit had hidden.
+        while (now := self.snapshot()) not in tried:
+            tried.add(now)
             self._move_to(tree)
 
     def localise(self, text: str) -> str:
@@ -101,14 +94,14 @@ class Sandbox(Place):
             if not any(f"{path}/".startswith(own) or own.startswith(path) for own in ours)
         )
         edited = (
-            f"{path.relative_to(self.path)}/"
-            for path, commit in self._submodules
-            if submodules.edits(self.path, path, commit)
+            f"{submodule.index.folder.relative_to(self.path)}/"
+            for submodule in self._submodules
+            if submodule.edits(self.path)
         )
         return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
 
     def submodule_edits(self) -> bytes:
-        return b"".join(submodules.edits(self.path, *submodule) for submodule in self._submodules)
+        return b"".join(submodule.edits(self.path) for submodule in self._submodules)
 
     def tracked(self, *patterns: str) -> list[str]:
         return split(self._index.git("ls-files", "-z", "--", *patterns))

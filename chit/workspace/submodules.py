@@ -2,13 +2,17 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 
 from chit.errors import ChitError
-from chit.system.git import GitError, git
+from chit.system.files import private_folder
+from chit.system.git import GitError, git, git_line
 from chit.workspace.entries import GITLINK
-from chit.workspace.index import LITTER
+from chit.workspace.index import Index
 
 _GITLINK = re.compile(b"\0" + GITLINK.encode() + rb" (\w+) \d\t([^\0]+)")
 
@@ -18,31 +22,42 @@ def gitlinks(listing: bytes) -> dict[str, str]:
     return {os.fsdecode(path): id.decode() for id, path in _GITLINK.findall(b"\0" + listing)}
 
 
-def populate(checkout: Path, sandbox: Path, links: dict[str, str]) -> Iterator[tuple[Path, str]]:
-    """Gives each one filled, at any depth, with its commit. One that is empty stays so."""
+@dataclass(frozen=True, slots=True)
+class Submodule:
+    index: Index
+    """Chit's own, so that edits show whatever happens to the submodule's `.git`."""
+    start: str
+    """Its commit, or the empty tree if the user has not checked it out."""
+
+    def edits(self, sandbox: Path) -> bytes:
+        """A patch of all that differs from the start, with paths from the top of the sandbox."""
+        if not self.index.folder.is_dir():
+            return b""
+        prefix = self.index.folder.relative_to(sandbox).as_posix()
+        self.index.add_all()
+        prefixes = (f"--src-prefix=a/{prefix}/", f"--dst-prefix=b/{prefix}/")
+        return self.index.git("diff-index", "--cached", "-p", "--binary", *prefixes, self.start)
+
+
+def populate(
+    checkout: Path, sandbox: Path, links: dict[str, str], indexes: Path
+) -> Iterator[Submodule]:
+    """Gives each one, at any depth. One that is empty in the checkout stays so."""
     for path, commit in links.items():
         source, target = checkout / path, sandbox / path
+        home = Path(mkdtemp(dir=private_folder(indexes)))
         if not (source / ".git").exists():
+            yield Submodule(Index(checkout, target, home), git_line(checkout, "mktree"))
             continue
         try:
             git(checkout, "clone", "--quiet", "--shared", "--no-checkout", str(source), str(target))
             git(target, "remote", "remove", "origin")
-            git(target, "checkout", "--quiet", "--detach", commit)
+            git(target, "checkout", "--quiet", "--detach", commit, settings=["core.splitIndex=0"])
         except GitError as error:
             message = f"the submodule {path} cannot be checked out: {error.message}"
             raise ChitError(message, "run `git submodule update`, then resume") from None
-        yield target, commit
-        yield from populate(source, target, gitlinks(git(target, "ls-files", "-z", "--stage")))
-
-
-def edits(sandbox: Path, submodule: Path, commit: str) -> bytes:
-    """A patch of all that differs from the commit, with paths from the top of the sandbox."""
-    if not (submodule / ".git").exists():
-        return b""
-    prefix = submodule.relative_to(sandbox).as_posix()
-    litter = (f":(exclude,glob)**/{name}{inside}" for name in LITTER for inside in ("", "/**"))
-    git(submodule, "add", "--all")
-    prefixes = (f"--src-prefix=a/{prefix}/", f"--dst-prefix=b/{prefix}/")
-    return git(
-        submodule, "diff-index", "--cached", "-p", "--binary", *prefixes, commit, "--", ".", *litter
-    )
+        index = Index(source, target, home)
+        shutil.copy2(target / ".git/index", index.file)
+        yield Submodule(index, commit)
+        nested = gitlinks(index.git("ls-files", "-z", "--stage"))
+        yield from populate(source, target, nested, indexes)

@@ -1,0 +1,147 @@
+"""A snapshot says what is in the sandbox now, whatever came before it and goes on beside it."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from chit.errors import ChitError
+from chit.system.files import cache_home
+from chit.workspace import trees
+from chit.workspace.apply import apply
+from chit.workspace.pool import rescue
+from chit.workspace.sandbox import open_sandbox
+from tests.support.project import Project
+
+
+@contextmanager
+def sandbox_of(project, owner="run", **options):
+    """The sandbox, and a function that runs a shell line in it and gives the changes so far."""
+    base = trees.pin_checkout(project.root, owner)
+    with open_sandbox(project.root, owner, base, base.tree, **options) as sandbox:
+
+        def after(line):
+            subprocess.run(["sh", "-ec", line], cwd=sandbox.path, env=sandbox.env, check=True)
+            changes = trees.changes(project.root, base.tree, sandbox.snapshot())
+            return {change.path: change.status for change in changes}
+
+        yield sandbox, after
+
+
+@pytest.mark.parametrize("path", ["dist/app.js", "fixture.pyc"])
+def test_a_tracked_but_ignored_file_that_is_deleted_and_made_again_is_tracked(project, path):
+    project.write({".gitignore": "dist/\n", path: "old\n"})
+    project.git("add", "--force", path)
+    project.commit()
+    with sandbox_of(project) as (_, after):
+        assert after(f"rm {path}") == {path: "deleted"}
+        assert after(f"echo new > {path}") == {path: "modified"}
+
+
+def test_a_new_file_leaves_the_patch_once_it_is_ignored(project):
+    with sandbox_of(project) as (sandbox, after):
+        assert after("echo x > build.log") == {"build.log": "added"}
+        assert after("echo '*.log' > .gitignore") == {".gitignore": "added"}
+        assert sandbox.left_out() == ["build.log"]
+
+
+def test_restore_removes_a_file_that_an_edit_to_gitignore_hid(project):
+    with sandbox_of(project) as (sandbox, after):
+        start = sandbox.snapshot()
+        after("echo hidden > .gitignore; touch hidden")
+        sandbox.restore(start)
+        assert sandbox.snapshot() == start
+
+
+def test_files_that_come_and_go_during_a_snapshot_do_not_fail_it(project):
+    churn = "while :; do for n in 1 2 3 4 5 6; do echo $n > tmp$n; done; rm tmp?; done"
+    with sandbox_of(project) as (sandbox, after):
+        with subprocess.Popen(["sh", "-c", churn], cwd=sandbox.path) as check:
+            try:
+                for _ in range(15):
+                    sandbox.snapshot()
+            finally:
+                check.kill()
+        assert after("rm -f tmp?") == {}
+
+
+def test_a_run_whose_pool_is_deleted_never_takes_another_runs_files(project):
+    with sandbox_of(project) as (first, _):
+        shutil.rmtree(cache_home())
+        with sandbox_of(project, "second") as (_, after):
+            assert after("touch theirs") == {"theirs": "added"}
+            with pytest.raises(ChitError, match="was deleted"):
+                first.snapshot()
+
+
+@pytest.mark.parametrize("commit", ["", "git add .; git commit -qm x"])
+def test_a_rescue_keeps_the_files_of_a_nested_repository(project, commit):
+    with pytest.raises(KeyboardInterrupt), sandbox_of(project) as (sandbox, _):
+        line = f"git init -q lib; cd lib; echo x > work; {commit}"
+        subprocess.run(["sh", "-ec", line], cwd=sandbox.path, check=True)
+        raise KeyboardInterrupt
+    assert "lib/work" in project.git("ls-tree", "-r", "--name-only", rescue(project.root, "run"))
+
+
+def test_a_rescue_leaves_out_a_copied_secret(project):
+    project.commit({".gitignore": ".env\n", ".env": "SECRET=1\n"})
+    with pytest.raises(KeyboardInterrupt), sandbox_of(project, copy=[".env"]) as (sandbox, _):
+        (sandbox.path / ".gitignore").write_text("!.env\n")
+        raise KeyboardInterrupt
+    assert ".env" not in project.git("ls-tree", "--name-only", rescue(project.root, "run"))
+
+
+def test_a_file_that_git_would_normalise_is_no_change_until_it_is_edited(project):
+    project.commit({"dos.txt": b"a\r\n"})
+    project.write({".gitattributes": "* text\n"})
+    os.utime(project.root / "dos.txt", (1, 1))
+    project.git(
+        "update-index", "--cacheinfo", "100644", project.git("rev-parse", ":dos.txt"), "dos.txt"
+    )
+    with sandbox_of(project) as (_, after):
+        assert after("touch dos.txt") == {}
+
+
+def test_a_script_made_executable_is_so_whatever_filemode_says(project):
+    project.git("config", "core.fileMode", "false")
+    with sandbox_of(project) as (sandbox, after):
+        start = sandbox.snapshot()
+        after("echo true > new.sh; chmod +x new.sh")
+        apply(project.root, start, sandbox.snapshot())
+    assert (project.root / "new.sh").stat().st_mode & 0o100
+
+
+def test_apply_obeys_attributes_that_the_change_brings(project):
+    project.commit({".gitattributes": "* text=auto\n"})
+    with sandbox_of(project) as (sandbox, after):
+        start = sandbox.snapshot()
+        after(r"echo '*.bat eol=crlf' >> .gitattributes; printf 'a\r\n' > run.bat")
+        apply(project.root, start, sandbox.snapshot())
+    assert (project.root / "run.bat").read_bytes() == b"a\r\n"
+
+
+def test_a_variable_that_names_an_ignored_file_still_leads_to_it(project, monkeypatch):
+    project.commit({".gitignore": "*.pem\n", "ca.pem": "x"})
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(project.root / "ca.pem"))
+    with sandbox_of(project) as (_, after):
+        assert after('test -f "$NODE_EXTRA_CA_CERTS"') == {}
+
+
+@pytest.mark.parametrize(
+    ("filled", "line"),
+    [(True, "rm -r lib/.git; echo x > lib/work"), (False, "echo x > lib/work")],
+    ids=["its .git deleted", "never initialised"],
+)
+def test_work_in_a_submodule_with_no_repository_is_reported(project, tmp_path, filled, line):
+    library = Project(tmp_path / "library")
+    project.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library.root, "lib")
+    project.commit()
+    if not filled:
+        project.git("submodule", "-q", "deinit", "--force", "lib")
+    with sandbox_of(project) as (sandbox, after):
+        assert sandbox.submodule_edits() == b""
+        after(line)
+        assert b"+++ b/lib/work" in sandbox.submodule_edits()
+        assert sandbox.left_out() == ["lib/"]
