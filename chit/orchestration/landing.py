@@ -1,5 +1,6 @@
 """Turns a judged tree into a commit on a branch: at once in a batch, at the gate in a plan."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from chit.runs import ending
 from chit.runs.applying import recorded_change
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
+from chit.runs.run import Run
 from chit.workspace import trees
 
 
@@ -28,6 +30,7 @@ class Gate:
 def settle(job: Job) -> None:
     """Take in the runs of a locked job that have ended, and finish what a crash cut short."""
     _save_dead_runs(job)
+    _remove_half_made_runs(job)
     observe(job)
     gated = POLICIES[job.kind].gated
     for task, progress in job.tasks("judged"):
@@ -105,3 +108,10 @@ def _save_dead_runs(job: Job) -> None:
         if (run := job.run(progress)) and run.unfinished_mark.exists() and not run.is_live():
             with suppress(ChitError), Recorder.take(run, patience=0.05) as recorder:
                 ending.settle(recorder)
+
+
+def _remove_half_made_runs(job: Job) -> None:
+    for _, progress in job.tasks("starting"):
+        if progress.run and not job.run(progress):
+            trees.forget(job.root, progress.run)
+            shutil.rmtree(Run(job.root, progress.run).folder, ignore_errors=True)

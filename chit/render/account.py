@@ -72,6 +72,8 @@ def _agent(agent: Json) -> list[str]:
     words += ["may use MCP servers"] * (not agent["strictMcp"])
     timeout = agent["callTimeoutSeconds"]
     words.append(f"{time_limit(timeout)} a call" if timeout else "no time limit")
+    silence = agent["noProgressTimeoutSeconds"]
+    words += [f"{time_limit(silence)} of silence"] if silence else []
     sources = [f"profile {agent['profile']} ({agent['profileLayer']})"] * bool(
         agent["profileLayer"]
     )

@@ -134,6 +134,8 @@ def lean(view: Any) -> Any:
         derived = key in _DERIVED and (key != "id" or "stage" not in view)
         if key == "schema" and value is not None:
             kept[key] = value
+        elif key == "strictMcp":
+            kept |= {} if value else {key: value}
         elif key in ("inputs", "agents", "routines") and value:
             kept[key] = {name: lean(item) for name, item in value.items()}
         elif not derived and (value := lean(value)):

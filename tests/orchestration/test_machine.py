@@ -146,6 +146,12 @@ class Machine(RuleBasedStateMachine):
         arguments = REQUESTS[self.kind] | {"confirm": True, "approval_hash": hash}
         assert self.call(self.start, crash, **arguments) or crash is not None or not matches
 
+    @rule(config=st.booleans(), crash=crashes)
+    def confirm_too_late(self, config, crash):
+        self.dry_run()
+        self.change_a_file(config)
+        self.confirm(1, crash)
+
     @rule(id=ids, crash=crashes)
     def drive(self, id, crash):
         release(id)
@@ -239,7 +245,7 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("examples", [3, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [5, pytest.param(40, marks=pytest.mark.slow)])
 def test_any_order_of_calls_crashes_and_edits(tools, tmp_path, examples):
     folders = (tmp_path / str(number) for number in count())
     run_state_machine_as_test(
@@ -267,6 +273,7 @@ def test_a_kill_at_any_moment_loses_and_repeats_nothing(project, tools, tmp_path
         assert_delivered(copy, flow())
         (branch,) = branches(copy)
         assert asked(copy) == ["a"] and copy.git("rev-list", "--count", f"main..{branch}") == "1"
+        assert len(list((copy.root / ".chit/runs").iterdir())) == 1
         if not killed:
             break
     assert moment > 15
