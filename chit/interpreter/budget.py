@@ -15,8 +15,8 @@ def raise_if_spent(frame: Frame) -> None:
             holder.program.limits,
             not holder.parent,
         )
-        tokens = in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
-        cost = in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
+        tokens = _in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
+        cost = _in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
         if tokens is not None and spend.tokens >= tokens:
             raise pause(Pause("budget", f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}"))
         if cost is not None and spend.cost_usd >= cost:
@@ -24,7 +24,7 @@ def raise_if_spent(frame: Frame) -> None:
         holder = holder.parent
 
 
-def in_force(declared: float | None, raised: float | None, outermost: bool) -> float | None:
+def _in_force(declared: float | None, raised: float | None, outermost: bool) -> float | None:
     """A limit given at resume is the run's own, and lifts any lower one in a nested routine."""
     if raised is None:
         return declared

@@ -160,7 +160,7 @@ class Conversation:
         """Checks would see them and the patch could not carry them, which is a false success."""
         context = self._frame.context
         if (edits := context.place.submodule_edits()) not in (before, b""):
-            write_private(saved := context.run.folder / "submodules.patch", edits)
+            write_private(saved := context.run.left_out / "submodules.patch", edits)
             context.watch.set_aside(self._address)
             raise failure(
                 f"step {step_name(self._address)} edited a submodule, which a patch cannot carry",

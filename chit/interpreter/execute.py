@@ -72,7 +72,7 @@ def _run(context: Context, program: Program, stop: Stop, attendant: Attendant) -
 
     def enter() -> Frame:
         context.halts.clear()
-        start = recorder.receipt.start_tree
+        start = ready.base.tree if ready.base else None
         clock = Stop(stop, program.limits.run_timeout)
         return Frame(
             context, program, (), dict(ready.inputs), clock, start, ready.diff_from or start
@@ -148,8 +148,7 @@ def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
         return nullcontext(Place(run.root))
-    tree = receipt.tree or base.tree
-    return open_sandbox(run.root, run.id, base, tree, program.folder, paths_to_copy(program))
+    return open_sandbox(run.root, run.id, base, base.tree, program.folder, paths_to_copy(program))
 
 
 @contextmanager
@@ -174,11 +173,11 @@ def _note_outdated_routines(recorder: Recorder) -> None:
     last = {
         address[0].step: (address, judged)
         for (address, _, _), judged in receipt.judgements.items()
-        if address and judged.signals
+        if address and any(signal.details["kind"] != "checks-pass" for signal in judged.signals)
     }
     for address, judged in last.values():
         if receipt.ready.place != "checkout" and judged.tree != receipt.tree:
             recorder.note(
                 f"Files changed after the routine step {step_name(address)} converged, "
-                "so its verdicts are not about the final patch."
+                "so its review is not about the final patch."
             )

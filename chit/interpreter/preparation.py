@@ -2,11 +2,13 @@
 
 import os
 import re
-import shlex
 import shutil
+from collections.abc import Iterator
 from itertools import dropwhile
 from pathlib import Path
+from string import Template
 
+from chit.analysis.shell import simple_commands, tokens
 from chit.errors import ChitError
 from chit.interpreter.checks import run_command
 from chit.interpreter.frame import Frame
@@ -24,22 +26,26 @@ _ASSIGNMENT = re.compile(r"(?!PATH=)\w+=")
 
 
 def prepare(frame: Frame) -> None:
-    context, receipt = frame.context, frame.context.recorder.receipt
-    in_sandbox = receipt.ready.place == "sandbox"
-    family = frame.program.family
-    require_folders(frame.program, context.place)
-    if in_sandbox:
-        setup = {
-            (member.folder, command): None for member in family for command in member.sandbox.setup
-        }
-        for folder, command in setup:
-            _set_up(frame, folder, command)
-        if setup:
-            _settle_tree(frame)
+    """A sandbox is prepared at its base, so that a writer's half-done work cannot bar a resume."""
+    context, recorder = frame.context, frame.context.recorder
+    place, watch = context.place, context.watch
+    require_folders(frame.program, place)
+    family = frame.program.family if place.restores else ()
+    setup = {(member.folder, c): None for member in family for c in member.sandbox.setup}
+    for folder, command in setup:
+        _set_up(frame, folder, command)
     try:
-        require_checks(frame.program, context.place, context.children, frame.stop)
+        require_checks(frame.program, place, context.children, frame.stop)
     finally:
         frame.raise_if_stopped()  # A probe that was cut short has found nothing.
+    if recorder.receipt.steps and watch.tree:
+        place.restore(watch.tree)
+    elif setup or watch.tree != frame.entry_tree:
+        watch.keep(())
+        if setup and watch.tree != frame.entry_tree:  # Checks will see that tree.
+            recorder.note(
+                "`sandbox.setup` changed files that git does not ignore. They are in the patch."
+            )
 
 
 def require_folders(program: Program, place: Place) -> None:
@@ -57,11 +63,24 @@ def require_checks(program: Program, place: Place, children: Children, stop: Sto
             _require_program(command, place.path / folder, place, children, stop)
     if checks and isinstance(place, Sandbox):
         programs = (
-            str(place.path / folder / place.localise(name)) if "/" in name else name
+            program
             for folder, commands in checks.items()
-            for name in filter(None, map(first_program, commands))
+            for command in commands
+            for program in _possible_programs(command, place.path / folder, place)
         )
         probe_imports(place, programs, children, stop)
+
+
+def _possible_programs(command: Command, cwd: Path, place: Place) -> Iterator[str]:
+    """Any word may be a program, and any path into a virtualenv may lead to its Python."""
+    for word in (word for words in simple_commands(command) for word in words):
+        path = os.path.expanduser(place.localise(Template(word).safe_substitute(place.env)))  # noqa: PTH111
+        if "/" not in path:
+            yield path
+            continue
+        yield str(cwd / path)
+        venvs = (p for p in (cwd / path).parents if os.access(p / "pyvenv.cfg", os.F_OK))
+        yield from (str(venv / "bin/python") for venv in venvs)
 
 
 def checks_by_folder(program: Program) -> dict[str, dict[Command, None]]:
@@ -95,25 +114,19 @@ def _set_up(frame: Frame, folder: str, command: Command) -> None:
         )
 
 
-def _settle_tree(frame: Frame) -> None:
-    """Checks will see what the set-up changed, so the first time it belongs to the patch."""
-    context, recorder = frame.context, frame.context.recorder
-    before = context.watch.tree
-    if before and recorder.receipt.steps:
-        context.place.restore(before)
-        return
-    context.watch.keep(())
-    if context.watch.tree != before:
-        recorder.note(
-            "`sandbox.setup` changed files that git does not ignore, so they are in the patch."
-        )
-
-
 def _require_program(
     command: Command, cwd: Path, place: Place, children: Children, stop: Stop
 ) -> None:
     name = first_program(command)
-    # A path may be a writer's to create.
+    if name and "/" in name and isinstance(place, Sandbox):
+        # A path that the checkout lacks too may be a writer's to create.
+        missing = Path(os.path.normpath(cwd / place.localise(name)))
+        inside = missing.is_relative_to(place.path) and not missing.exists()
+        if inside and (place.root / missing.relative_to(place.path)).exists():
+            raise ChitError(
+                f"the check `{command}` cannot start: git ignores {name}, so a sandbox lacks it",
+                "name its folder in `sandbox.copy`, and start a new run",
+            )
     if not name or "/" in name or shutil.which(name, path=place.env.get("PATH")):
         return
     if command.shell_line:
@@ -132,16 +145,11 @@ def first_program(command: Command) -> str | None:
     if line := command.shell_line:
         if "||" in line or "()" in line:  # It may be ready for the program to be missing.
             return None
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:
-            return None
+        words = tokens(line)
         while words[:1] == ["cd"] and words[2:3] == ["&&"]:
             del words[:3]
             pattern = _BARE_NAME
         words = list(dropwhile(_ASSIGNMENT.match, words))
-        if words[1:2] in ([">"], [">&"], [">>"]) and words[0].isdigit():
+        if words and words[0].isdigit():  # A redirection.
             return None
     return words[0] if words and pattern.fullmatch(words[0]) else None

@@ -4,12 +4,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from chit.analysis.graph import graph
-from chit.interpreter.budget import in_force
 from chit.interpreter.frame import Frame, Result
 from chit.interpreter.halt import Halt, pause
 from chit.interpreter.loop_rule import feedback, judge
 from chit.interpreter.scheduler import run_steps
-from chit.interpreter.stale import stale_verdicts, steps_to_repeat
+from chit.interpreter.stale import outdated_checks, stale_verdicts, steps_to_repeat
 from chit.interpreter.steps import run_step
 from chit.interpreter.stride import Stride, progress
 from chit.ir.loop import Loop
@@ -27,6 +26,7 @@ def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
         ending, tree = _loop(frame, loop, stride)
     else:
         _iterate(frame, stride)
+        _check_again(frame)
         tree = frame.context.watch.tree
     ending = _policy_violation(frame, tree) or ending
     if ending and frame.parent:
@@ -43,12 +43,14 @@ def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
 
 def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None, str | None]:
     receipt = frame.context.recorder.receipt
-    raised = receipt.raised.max_iterations if loop.declared or not frame.parent else None
-    limit = in_force(loop.max_iterations, raised, not frame.parent) or loop.max_iterations
+    path = tuple(hop.step for hop in frame.address)
+    limit = receipt.iteration_limits.get(path, loop.max_iterations)
     tree, unchanged = frame.entry_tree, 0
     while True:
         is_new = (frame.address, frame.iteration + 1, False) not in receipt.judgements
         _iterate(frame, None if loop.declared else stride)
+        if judge(frame.program, loop, frame.results)[0] == "converged":
+            _check_again(frame)
         judged = _judge(frame, loop, again=False)
         if judged.stale:
             _run(
@@ -62,14 +64,14 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
         if judged.decision == "converged":
             return None, tree
         if ending := _ending(frame, loop, judged, limit, unchanged):
-            return ending, tree
+            return replace(ending, loop=frame.address if ending.out_of_iterations else ()), tree
         if stride and is_new:
             raise pause(Pause("step", f"iteration {frame.iteration} is done"))
         if loop.feedback:
             frame.inputs[loop.feedback] = feedback(frame.program, loop, frame.results)
 
 
-def _ending(frame: Frame, loop: Loop, judged: Judged, limit: float, unchanged: int) -> Done | None:
+def _ending(frame: Frame, loop: Loop, judged: Judged, limit: int, unchanged: int) -> Done | None:
     """Why the loop stops short of converging after this iteration, if it does."""
     why = judged.unmet or f"the tree kept moving after {listing(judged.stale)}"
     receipt = frame.context.recorder.receipt
@@ -115,6 +117,11 @@ def _run(frame: Frame, ids: Collection[str], again: bool = False) -> None:
     except Halt:
         context.halts.raise_gravest()
         raise
+
+
+def _check_again(frame: Frame) -> None:
+    if step := outdated_checks(frame.program, frame.results):
+        run_step(frame, step, (*frame.address, Hop(frame.iteration, step.id)), run_routine)
 
 
 def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:

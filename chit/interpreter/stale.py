@@ -1,11 +1,12 @@
 """Finds the verdicts that are about an older tree than the one that would become the patch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from chit.analysis.graph import graph
 from chit.interpreter.frame import Result
 from chit.ir.loop import ChecksPass, Loop
-from chit.ir.program import Check, Format, Program
+from chit.ir.program import Check, Format, Program, Routine
 
 
 def stale_verdicts(
@@ -43,6 +44,38 @@ def steps_to_repeat(
         if isinstance(step, Format) and again.intersection(nodes[step.id].data):
             again.add(step.id)
     return again
+
+
+def outdated_checks(program: Program, results: Mapping[str, Result]) -> Routine | None:
+    """A step that repeats the last nested checks, if a writer followed them and no check did."""
+    nodes = graph(program)
+    last_check = next((id for id in reversed(nodes) if nodes[id].effects.checks), None)
+    last_writer = next((id for id in reversed(nodes) if nodes[id].effects.writes), None)
+    if not last_check or not last_writer:
+        return None
+    step = program.step(last_check)
+    outdated = program.position[last_check] < program.position[last_writer]
+    if (
+        not isinstance(step, Routine)
+        or not outdated
+        or results[last_check].tree == results[last_writer].tree
+    ):
+        return None
+    checks = _counted_checks(step.program)
+    return Routine(id=f"{step.id} (its checks again)", program=checks) if checks else None
+
+
+def _counted_checks(program: Program) -> Program | None:
+    """The routine cut down to the checks that it converged by, or else its last child so cut."""
+    preconditions = _preconditions(program)
+    checks = [s for s in program.steps if isinstance(s, Check) and s.id not in preconditions]
+    if checks and program.loop and ChecksPass() in program.loop.until:
+        steps = tuple(replace(step, confirms=None) for step in checks)
+        once = Loop((ChecksPass(),), 1, declared=False)
+        return Program(id=program.id, folder=program.folder, steps=steps, loop=once)
+    children = (s.program for s in reversed(program.steps) if isinstance(s, Routine))
+    child = next((c for c in children if any(n.effects.checks for n in graph(c).values())), None)
+    return child and _counted_checks(child)
 
 
 def _preconditions(program: Program) -> set[str]:

@@ -1,5 +1,6 @@
 """How a run stands: what happened, what it cost and what to type next."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from chit.runs.views import patch_state
 from chit.runs.wording import branch_command, listing, step_name
 
 _MOST_FILES = 20
+# Nearly every run leaves some. The receipt's JSON names them too.
+_CACHE = re.compile(r"(__pycache__/|_cache/|\.hypothesis/|\.pyc|\.coverage|\.DS_Store)$")
 
 
 def ending(receipt: Receipt) -> str:
@@ -79,8 +82,8 @@ def file_list(patch: Patch) -> str:
 
 def notes(receipt: Receipt) -> str:
     lines = [f"note: {note}" for note in receipt.notes]
-    if receipt.left_out:
-        lines.append(f"note: Left out of the patch: {listing(receipt.left_out)}")
+    if left_out := [path for path in receipt.left_out if not _CACHE.search(path)]:
+        lines.append(f"note: Left out of the patch: {listing(left_out)}")
     if receipt.patch and receipt.patch.flagged:
         flagged = listing(receipt.patch.flagged)
         lines.append(

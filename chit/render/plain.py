@@ -8,7 +8,12 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def inert(text: str) -> str:
     """Text that a terminal shows and does not obey."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return _UNSAFE.sub(_escape, text.replace("\r\n", "\n"))
+
+
+def _escape(found: re.Match[str]) -> str:
+    # Python carries the byte E9 of a file name that is not UTF-8 as U+DCE9.
+    return ascii(found[0])[1:-1].replace("\\udc", "\\x")
 
 
 def one_line(text: str, width: int = 100) -> str:

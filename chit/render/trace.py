@@ -63,8 +63,7 @@ def _facts(receipt: Receipt, full: bool) -> Iterator[str]:
         yield f"recipe   {ready.recipe.get('id')}"
     yield f"digest   {ready.digest}"
     if base := ready.base:
-        committed = base.commit == base.head or ready.part_of
-        source = f"commit {base.commit[:7]}" if committed else "a snapshot of your working tree"
+        source = "with your uncommitted work" if base.uncommitted else f"commit {base.commit[:7]}"
         yield f"base     tree {base.tree[:7]}, {source}"
     if receipt.patch:
         yield f"patch    tree {receipt.patch.tree[:7]}"

@@ -10,9 +10,9 @@ from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.wording import branch_command
-from chit.system.git import git_line
 from chit.workspace import apply as workspace
 from chit.workspace.base import Base
+from chit.workspace.trees import current_branch
 
 
 def apply(run: Run, branch: str | None = None) -> Receipt:
@@ -40,7 +40,7 @@ def auto_apply(recorder: Recorder) -> None:
         if flagged := receipt.patch.flagged:
             raise ChitError(f"the patch changes how the run is judged: {', '.join(flagged)}")
         started_on = receipt.ready.base.branch
-        if (git_line(run.root, "branch", "--show-current") or None) != started_on:
+        if current_branch(run.root) != started_on:
             raise ChitError(f"the checkout is no longer on {started_on or 'a detached HEAD'}")
         _apply(receipt)
         recorder.record(Applied())
@@ -67,15 +67,12 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
     if receipt.ready.place == "in-place":
         raise ChitError(f"{receipt.id} ran in place, so its changes are in your checkout already")
     if not receipt.succeeded:
-        rescue = (
-            f", or take its work as a commit: `{branch_command(receipt.id)}`"
-            if receipt.patch
-            else ""
-        )
-        raise ChitError(
-            f"{receipt.id} did not succeed ({receipt.status}), so it is not applied",
-            f"go on with `chit resume {receipt.id}`{rescue}",
-        )
+        hopeless = receipt.done and receipt.done.violations
+        ways = [] if hopeless else [f"`chit resume {receipt.id}` goes on with it"]
+        if receipt.patch:
+            ways.append(f"`{branch_command(receipt.id)}` commits its work")
+        message = f"{receipt.id} did not succeed ({receipt.status}), so it is not applied"
+        raise ChitError(message, "; ".join(ways))
     return recorded_change(receipt)
 
 

@@ -80,6 +80,8 @@ def _reason_to_keep(receipt: Receipt) -> str | None:
     taken = receipt.is_applied or (receipt.applied and receipt.applied.branch)
     if receipt.patch and not taken and patch_state(receipt) != "applied":
         return "its changes were never applied"
+    if receipt.run.left_out.exists():
+        return f"{receipt.run.left_out} has work that no patch could carry"
     return None
 
 

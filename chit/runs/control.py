@@ -31,7 +31,8 @@ def follow(run: Run, listener: Listener | None = None, stop: Stop | None = None)
                 receipt.add(event)
                 if listener:
                     listener(event, receipt)
-        receipt = receipt or Receipt.read(run)  # Which says what is wrong with the journal.
+        if not receipt or not (live or receipt.done):
+            return Receipt.read(run)  # Which accounts for a death, or a damaged journal.
         receipt.live = live
         if not live or (stop and stop.reason):
             return receipt

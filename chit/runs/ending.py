@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from chit.agents.usage import Usage
+from chit.analysis.shell import scripts
 from chit.errors import ChitError
 from chit.ir.program import Check, Program
-from chit.runs.events import SUCCESSES, Attempt, Done, Kept, Patch, Retracted, StepFinished
+from chit.runs.events import SUCCESSES, Done, Kept, Patch, Retracted, StepFinished
 from chit.runs.recorder import Recorder
 from chit.runs.views import receipt_json
 from chit.system.files import write_private
 from chit.workspace import trees
-from chit.workspace.checkout import open_checkout
-from chit.workspace.policy import guarded
+from chit.workspace.index import snapshot_checkout
 from chit.workspace.pool import rescue
 
 
@@ -44,13 +43,8 @@ def settle(recorder: Recorder) -> None:
         return
     at = receipt.last_at
     cut_off = receipt.running
-    for step in cut_off:
-        answered = step.replies or step.unkept_reply is not None
-        if step.started.step_kind == "call" and not answered:
-            cost = Usage(cost_usd=0) if receipt.ready.replies else Usage()
-            recorder.record(
-                Attempt(at=at, address=step.started.address, usage=cost, error="cut off")
-            )
+    for attempt in receipt.lost_attempts():
+        recorder.record(attempt)
     save_sandbox(recorder)
     for step in reversed(cut_off):
         address = step.started.address
@@ -62,19 +56,18 @@ def save_sandbox(recorder: Recorder) -> None:
     """Record the tree that the run left without a last snapshot, if it did."""
     run, receipt = recorder.run, recorder.receipt
     in_place = receipt.ready.place == "in-place"
-    if in_place:
-        with open_checkout(run.root) as checkout:
-            tree: str | None = checkout.snapshot()
-    else:
-        tree = rescue(run.root, run.id) if receipt.ready.place == "sandbox" else None
-    if not tree:
+    if receipt.ready.place == "checkout":
+        return
+    if not (tree := snapshot_checkout(run.root) if in_place else rescue(run.root, run.id)):
         return
     trees.keep(run.root, run.id, tree)
     at = receipt.last_at
     cut_off = {
         address: step
         for address, step in receipt.steps.items()
-        if not step.result and step.started.step_kind in ("call", "check")
+        if not step.result
+        and step.started.step_kind in ("call", "check")
+        and step.started.at >= receipt.life_began
     }
     movers = [
         address
@@ -106,6 +99,7 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
     }
     for member in program.family:
         commands = [c for step in member.steps if isinstance(step, Check) for c in step.commands]
-        flagged.update(guarded([*commands, *member.sandbox.setup], member.folder, paths))
+        for command in (*commands, *member.sandbox.setup):
+            flagged.update(scripts(command, member.folder, str(run.root)).intersection(paths))
     sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
     return Patch(tree, sha256, tuple(changes), tuple(sorted(flagged)))

@@ -256,6 +256,8 @@ class Done(_Event):
     pause: Pause | None = None
     out_of_iterations: int | None = None
     """The limit that a loop reached."""
+    loop: Address = ()
+    """Where that loop is."""
     violations: tuple[str, ...] = ()
     output: Text | None = None
     patch: Patch | None = None

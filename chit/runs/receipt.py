@@ -68,19 +68,21 @@ class Receipt:
         self.ready = ready
         self.live = False
         self.pid: int | None = None
+        self.life_began = ready.at
+        """When it was started, or last resumed."""
         self.steps: dict[Address, StepRecord] = {}
         self.judgements: dict[tuple[Address, int, bool], ev.Judged] = {}
         self.overruled: set[tuple[Address, int]] = set()
         """Iterations that stopped the run, which the user then resumed."""
         self.spend: defaultdict[Address, Spend] = defaultdict(Spend)
         """For the run, and for each step with all that it holds."""
-        self.start_tree = ready.base.tree if ready.base else None
-        """What the first step was given: the base, after any set-up."""
-        self.tree = self.start_tree
+        self.tree = ready.base.tree if ready.base else None
         """What the last finished step left."""
         self.partial_tree: str | None = None
         self.checks_first = False
         self.raised = ev.Raised()
+        self.iteration_limits: dict[tuple[str, ...], int] = {}
+        """Those given at resume, by the routine steps that lead to the loop."""
         self.question: Pause | None = None
         """The ask that the run has come to, until it is answered."""
         self.answers: dict[Address, str] = {}
@@ -109,7 +111,7 @@ class Receipt:
         return receipt
 
     def lost_attempts(self) -> list[ev.Attempt]:
-        """The calls in flight, as they stand if the process has died: paid for, at a cost unknown."""
+        """The calls in flight, as they stand if the process has died: at an unknown cost."""
         usage = Usage() if self.ready.replies is None else FREE
         return [
             ev.Attempt(at=self.last_at, address=step.started.address, usage=usage, error="cut off")
@@ -179,6 +181,13 @@ class Receipt:
         return list(latest.values())
 
     def add(self, event: Event) -> None:
+        try:
+            self._add(event)
+        except KeyError:
+            message = f"{self.run.journal} is damaged: it speaks of a step that never started"
+            raise ChitError(message, f"delete {self.run.folder}") from None
+
+    def _add(self, event: Event) -> None:
         match event:
             case ev.Resumed():
                 self._resume(event)
@@ -198,7 +207,6 @@ class Receipt:
                 self.partial_tree = event.tree
             case ev.Kept():
                 self.tree, self.partial_tree = event.tree, None
-                self.start_tree = self.start_tree if self.steps else event.tree
                 if (step := self.steps.get(event.address)) and step.unkept_reply is not None:
                     step.replies.append(step.unkept_reply)
                     step.unkept_reply = None
@@ -246,7 +254,11 @@ class Receipt:
             self.overruled |= {(address, n) for address, n, _ in self.judgements}
         given = {name: limit for name, limit in asdict(event.raised).items() if limit is not None}
         self.raised = replace(self.raised, **given)
+        if limit := event.raised.max_iterations:  # For the loop that ran out, or else the run's.
+            loop = self.done.loop if self.done else ()
+            self.iteration_limits[tuple(hop.step for hop in loop)] = limit
         self.done = self.pid = self.applied = None
+        self.life_began = event.at
         for step in self.steps.values():
             step.unkept_reply = None
         self._idle_ms += event.at - self.last_at

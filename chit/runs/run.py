@@ -36,6 +36,11 @@ class Run:
         return self.folder / "changes.patch"
 
     @property
+    def left_out(self) -> Path:
+        """Where agents' work that the patch cannot carry is saved."""
+        return self.folder / "left-out"
+
+    @property
     def lock(self) -> Path:
         return self.folder / "lock"
 

@@ -41,7 +41,7 @@ def loop(builder: str, reviewer: str, commands: list[str]) -> Json:
     building = "Make the change that the task asks for, and no other. Never weaken a test."
     reviewing = "Review the diff against the task. Pass it unless something must be fixed."
     return {
-        "description": f"Implement a task until it passes {'the tests and ' * bool(commands)}review.",
+        "description": f"Implement a task until it passes {'tests and ' * bool(commands)}review.",
         "input": "task",
         "agents": {
             "builder": _agent(builder, building, "read-write"),

@@ -1,24 +1,13 @@
-"""Which changed paths a change policy forbids, and which are a check's own script."""
+"""Which changed paths a change policy forbids."""
 
-import os
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import PurePosixPath
 
 from chit.analysis.patterns import is_glob, normal
-from chit.ir.program import ChangePolicy, Command
+from chit.ir.program import ChangePolicy
 
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
-_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s;&|()<>"'=]+)""")
-_SCRIPTS_OF = {
-    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
-    "just": ("justfile", "Justfile"),
-    "nox": ("noxfile.py",),
-    "rake": ("Rakefile",),
-    "tox": ("tox.ini",),
-}
 
 
 def violations(policy: ChangePolicy, paths: Iterable[str]) -> list[str]:
@@ -59,21 +48,3 @@ def _advance(part: str, path: str, starts: set[int]) -> set[int]:
         ):
             ends.add(end + 1)
     return ends
-
-
-def guarded(commands: Iterable[Command], folder: str, paths: Iterable[str]) -> list[str]:
-    """Those of the paths that a command names, or that hold the script which it runs."""
-    named: set[str] = set()
-    for command in commands:
-        line = command.shell_line
-        words = ["".join(groups) for groups in _WORD.findall(line)] if line else list(command.argv)
-        moves = (
-            words[i + 1] for i, word in enumerate(words[:-1]) if word in ("cd", "-C", "--prefix")
-        )
-        names = [
-            *words,
-            *(n for word in words for n in _SCRIPTS_OF.get(PurePosixPath(word).name, ())),
-        ]
-        for place in (".", *moves):
-            named.update(os.path.normpath(f"{folder}/{place}/{name}") for name in names)
-    return [path for path in paths if path in named]

@@ -44,7 +44,10 @@ def test_the_implementer_remembers_and_is_told_the_failed_check_and_the_review(p
 
 
 def test_a_session_is_told_when_its_edits_were_undone(project):
-    reviews = [{"cli": "codex", "times": 1, "text": verdict("revise")}, {"cli": "codex", "text": verdict("proceed", "passed")}]
+    reviews = [
+        {"cli": "codex", "times": 1, "text": verdict("revise")},
+        {"cli": "codex", "text": verdict("proceed", "passed")},
+    ]
     project.script(*reviews, IMPLEMENT | {"times": 1}, {"times": 1, "status": 529}, IMPLEMENT)
     project.chit("converge", "x")
     prompts = [call["prompt"] for call in project.calls() if call["cli"] == "claude"]

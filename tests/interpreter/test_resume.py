@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,40 @@ def test_exhausted_iterations_go_on_with_a_higher_limit(project, target):
     assert "--max-iterations" in project.chit("resume", code=1).stderr
     project.chit("resume", "--max-iterations", 3)
     assert called(project) == ["build", "build"]
+
+
+def test_a_higher_limit_is_for_the_loop_that_ran_out(project):
+    project.config(
+        r=routine({"id": "sub", "routine": "inner"}, check("false")),
+        inner=loop(write("build", "{{ iteration }}"), check("test -e a.txt"), iterations=1),
+    )
+    project.script({"match": "BUILD 1"}, BUILD)
+    project.chit("run", "r", code=1)
+    project.chit("resume", "--max-iterations", 3, code=1)
+    assert called(project) == ["build", "build"]
+
+
+def test_half_done_work_does_not_break_the_setup_of_a_resume(project):
+    steps = [write(), {"id": "go", "ask": "Go?", "gate": True}, check("test -e a.txt")]
+    project.config(r=routine(*steps, sandbox={"setup": ["test ! -e a.txt"]}))
+    project.script(BUILD)
+    project.chit("run", "r", code=3)
+    project.chit("resume", "--answer", "yes")
+
+
+def test_a_second_ctrl_c_leaves_at_once_and_loses_nothing(project):
+    project.config(r=routine(write(), check('test -e "$FAKE_AGENT/hung" || sh slow.sh')))
+    project.write(
+        {"slow.sh": """cd "$FAKE_AGENT"; trap '>asked' TERM; >hung; while sleep .05; do :; done"""}
+    )
+    project.script(BUILD)
+    with project.spawn("run", "r") as run:
+        for flag in ("hung", "asked"):
+            eventually(Path(os.environ["FAKE_AGENT"], flag).exists)
+            run.send_signal(signal.SIGINT)
+    assert run.returncode == 130
+    project.chit("resume")
+    assert (called(project), strays()) == (["build"], [])
 
 
 def asking(project, **more):

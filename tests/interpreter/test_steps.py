@@ -190,9 +190,9 @@ def test_a_change_policy_fails_the_run_and_names_the_files(project):
 
 
 def test_a_nested_change_policy_starts_from_the_tree_at_its_entry(project):
-    child = routine(write("inner"), changePolicy={"allowedChangedPaths": ["b"]})
+    child = routine(write("inner"), changePolicy={"allowedChangedPaths": ["é"]})
     project.config(r=routine(write("outer"), {"id": "sub", "routine": "child"}), child=child)
-    project.script({"match": "OUTER", "write": {"a": "a"}}, {"write": {"b": "b"}})
+    project.script({"match": "OUTER", "write": {"a": "a"}}, {"write": {"é": "b"}})
     project.chit("run", "r")
 
 

@@ -180,12 +180,41 @@ def test_a_diff_too_large_for_a_prompt_lists_every_file_and_points_to_the_rest(p
     assert "too large" in result["notes"][0]
 
 
-def test_a_writer_after_a_converged_routine_is_pointed_out(project):
+@pytest.mark.parametrize(("name", "code"), [("a.txt", 1), ("harmless", 0)])
+def test_a_writer_after_a_converged_routine_has_its_checks_run_again(project, name, code):
     project.config(
-        r=routine({"id": "sub", "routine": "child"}, write()), child=routine(check("true"))
+        r=routine({"id": "sub", "routine": "middle"}, write()),
+        middle=routine({"id": "sub", "routine": "child"}),
+        child=loop(review(), check("test ! -e a.txt")),
+    )
+    project.script(PASS, {"write": {name: "x"}})
+    result = project.chit("run", "r", "--json", code=code).json
+    assert code or "review is not about the final patch" in result["notes"][0]
+
+
+def test_an_earlier_routines_check_is_a_precondition_when_a_later_one_checks(project):
+    project.config(
+        r=routine({"id": "red", "routine": "red"}, {"id": "green", "routine": "green"}),
+        red=routine(check("test ! -e a.txt")),
+        green=routine(write(), check("test -e a.txt")),
     )
     project.script(BUILD)
-    assert "not about the final patch" in project.chit("run", "r", "--json").json["notes"][0]
+    project.chit("run", "r")
+
+
+def test_what_the_setup_changes_is_reviewed_and_held_to_the_policy(project):
+    more = {"sandbox": {"setup": ["echo pinned > lock"]}}
+    project.config(r=loop(write(), review(), changePolicy={"deniedChangedPaths": ["lock"]}, **more))
+    project.script(BUILD, PASS)
+    assert "does not allow lock" in project.chit("run", "r", code=1).stdout
+    assert "+pinned" in project.calls()[1]["prompt"]
+
+
+def test_a_check_program_that_git_ignores_is_refused_before_any_call(project):
+    project.commit({".gitignore": "vendor\n", "vendor/bin/t": ""})
+    project.config(r=loop(write(), check("vendor/bin/t")))
+    assert "sandbox.copy" in project.chit("run", "r", code=1).stdout
+    assert project.calls() == []
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import pytest
 
-from chit.ir.program import Command
-from chit.workspace.policy import guarded, matches
+from chit.workspace.policy import matches
 
 
 @pytest.mark.parametrize(
@@ -19,17 +18,3 @@ from chit.workspace.policy import guarded, matches
 )
 def test_patterns(pattern, yes, no):
     assert [path for path in yes + no if matches(pattern, path)] == yes
-
-
-@pytest.mark.parametrize(
-    ("line", "script"),
-    [
-        ("./t.sh -q", "sub/t.sh"),
-        ("sh 'my t.sh'&&true", "sub/my t.sh"),
-        ("cd web && npm test", "sub/web/package.json"),
-        ("make check", "sub/Makefile"),
-        ("python ../tools/x.py", "tools/x.py"),
-    ],
-)
-def test_the_script_that_a_check_names_is_guarded(line, script):
-    assert guarded([Command(("sh", "-c", line))], "sub", [script, "sub/a.py"]) == [script]

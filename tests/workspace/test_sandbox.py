@@ -259,7 +259,8 @@ def test_a_submodule_is_there_and_an_edit_to_it_is_no_success(project, tmp_path)
     project.git("-C", "lib", "commit", "-qm", "Unpushed")
     assert "submodule" in doing(project, "echo 2 > lib/unpushed", code=1)["error"]
     assert (
-        "+++ b/lib/unpushed" in next(project.root.glob(".chit/runs/*/submodules.patch")).read_text()
+        "+++ b/lib/unpushed"
+        in next(project.root.glob(".chit/runs/*/left-out/submodules.patch")).read_text()
     )
     assert changed(doing(project, "touch a", "grep 1 lib/unpushed")) == ["a"]
     assert project.read("lib/unpushed") == "1\n"
