@@ -208,3 +208,13 @@ def underlined(location):
 def found(diagnostics):
     """Each diagnostic as its rule and the text that it points at."""
     return [(each.rule, underlined(each.location)) for each in diagnostics]
+
+
+def described_keys(schema):
+    """Each key that a published schema gives any object, with its own schema."""
+    if isinstance(schema, dict):
+        if schema.get("additionalProperties") is False:
+            yield from schema["properties"].items()
+        schema = list(schema.values())
+    for inner in schema if isinstance(schema, list) else ():
+        yield from described_keys(inner)

@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from chit.frontend.nodes import model_keys
 from chit.frontend.schemas import MODELS, schema_text
-from tests.frontend.samples import compiler
+from tests.frontend.samples import compiler, described_keys
 from tests.support.project import REPOSITORY
 
 
@@ -22,9 +21,6 @@ def test_every_example_passes_the_checker(tmp_path, name):
 
 
 def test_every_key_is_documented():
-    pages = "".join(map(page, ["config", "routines", "manifests"]))
-    keys = {key for model in MODELS.values() for key in model_keys(model)}
-    for name in MODELS:
-        for shape in json.loads(schema_text(name))["$defs"].values():
-            keys.update(shape["properties"])
+    pages = "".join(map(page, ["config", "routines", "manifests", "plans-and-batches"]))
+    keys = {key for name in MODELS for key, _ in described_keys(json.loads(schema_text(name)))}
     assert [key for key in keys if not re.search(rf'[`".]{re.escape(key)}[`"]', pages)] == []

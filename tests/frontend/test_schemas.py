@@ -4,7 +4,15 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from chit.frontend.schemas import MODELS, schema_text
-from tests.frontend.samples import CONFIG, DELETE, changed, compiler, full_project, paths
+from tests.frontend.samples import (
+    CONFIG,
+    DELETE,
+    changed,
+    compiler,
+    described_keys,
+    full_project,
+    paths,
+)
 from tests.support.project import REPOSITORY
 
 FILES = {"config": CONFIG, "routine": "mend.json", "manifest": "pair.json"}
@@ -16,8 +24,7 @@ def test_the_published_schema_is_current_and_describes_every_key(name):
     published = (REPOSITORY / f"grammar/{name}.schema.json").read_text()
     assert published == schema_text(name), "run `python -m chit.frontend.schemas`"
     Draft202012Validator.check_schema(schema := json.loads(published))
-    for shape in (schema, *schema["$defs"].values()):
-        assert all(key["description"] for key in shape["properties"].values())
+    assert all(shape["description"] for _, shape in described_keys(schema))
 
 
 def test_the_command_prints_a_schema(project):
