@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: test lint test-slow demo
+.PHONY: test lint test-slow demo bench
 
 test: lint
 	$(BIN)/pytest -q -n auto
@@ -19,6 +19,9 @@ test-slow: $(READY)
 
 demo: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo/run
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,9 +11,11 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from chit.errors import ChitError
-from chit.runs.events import Activity, Event, StepStarted
+from chit.runs.events import Answered, Applied, Done, Event, Kept, Ready, Retracted, StepFinished
 
 _EVENT_TYPES = {event_type.kind: event_type for event_type in get_args(Event)}
+# Any event survives a kill. These, with all before them, also survive a power cut.
+_SYNCED = (Ready, Kept, StepFinished, Retracted, Answered, Done, Applied)
 
 
 class JournalReader:
@@ -59,7 +61,7 @@ class JournalWriter:
             written = 0
             while written < len(line):
                 written += os.write(self._descriptor, line[written:])
-            if not isinstance(event, Activity | StepStarted):  # Those record nothing paid for.
+            if isinstance(event, _SYNCED):
                 os.fsync(self._descriptor)
         except OSError:
             os.ftruncate(self._descriptor, self._length)

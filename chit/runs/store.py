@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,13 +76,19 @@ class Store:
             raise ChitError(f"`{name}` fits {len(found)} runs: {some}", "give more of the id")
         return found[0]
 
-    def _ids(self) -> list[str]:
+    def _ids(self) -> Iterator[str]:
+        """Newest first, and then any that was copied in. Most callers want only the first few."""
         order: list[str] = []
         with suppress(FileNotFoundError):
             order = (self.folder / "order").read_text(errors="replace").split()
-        return list(dict.fromkeys([*reversed(order), *_names(self.folder / "runs")]))
+        seen: set[str] = set()
+        for id in reversed(order):
+            if id not in seen:
+                seen.add(id)
+                yield id
+        yield from sorted(set(_names(self.folder / "runs")) - seen)
 
-    def started(self, ids: list[str]) -> Iterator[Run]:
+    def started(self, ids: Iterable[str]) -> Iterator[Run]:
         """Those of these ids that have a journal."""
         for id in filter(_RUN_ID.fullmatch, ids):
             with suppress(FileNotFoundError, NotADirectoryError):

@@ -1,0 +1,42 @@
+"""`python -m tests.bench [NAME...]` prints each figure as a ratio to a floor from the same run."""
+
+import argparse
+import secrets
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.bench import commands, runs
+from tests.bench.harness import Bench
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        runs.panel,
+        runs.chains,
+        runs.large_repository,
+        commands.compiling,
+        commands.history,
+        runs.many_calls,
+        runs.background,
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--seed", type=int, default=secrets.randbits(32))
+arguments = parser.parse_args()
+
+with TemporaryDirectory(prefix="chit-bench-", ignore_cleanup_errors=True) as folder:
+    bench = Bench(Path(folder), arguments.seed)
+    bench.install()
+    print(
+        f"Seed {arguments.seed}\n\n| Work | Floor | Seconds | Ratio | Target |\n|---|---|--:|--:|--:|"
+    )
+    for name in arguments.names or BENCHMARKS:
+        for figure in BENCHMARKS[name](bench):
+            seconds = f"{figure.seconds:.3g} / {figure.floor_seconds:.3g}"
+            target = f"{figure.target:g}" + (", missed" if figure.ratio > figure.target else "")
+            print(
+                f"| {figure.work} | {figure.floor} | {seconds} | {figure.ratio:.2f} | {target} |",
+                flush=True,
+            )
