@@ -14,6 +14,7 @@ from chit.interpreter.halt import Halt, Halts
 from chit.interpreter.preparation import paths_to_copy, prepare
 from chit.interpreter.rehearsal import rehearse
 from chit.interpreter.routine import run_routine
+from chit.interpreter.stranded import save_stranded
 from chit.interpreter.stride import Stride
 from chit.interpreter.tree_watch import TreeWatch
 from chit.ir.program import Program
@@ -54,6 +55,7 @@ def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Att
         with _context(recorder, program, env) as context, _reporting_moves(context):
             done = _run(context, program, stop, attendant)
             with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
+                done = replace(done, stranded=save_stranded(recorder.receipt, context.place))
                 done = replace(done, left_out=tuple(context.place.left_out()))
     except ChitError as error:
         done = Done(status="failed", error=error.message, help=error.help)
@@ -148,7 +150,9 @@ def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
         return nullcontext(Place(run.root))
-    return open_sandbox(run.root, run.id, base, base.tree, program.folder, paths_to_copy(program))
+    # A set-up runs again at a resume, and may count on starting from nothing.
+    resuming = bool(receipt.steps) and not any(member.sandbox.setup for member in program.family)
+    return open_sandbox(run.root, run.id, base, program.folder, paths_to_copy(program), resuming)
 
 
 @contextmanager

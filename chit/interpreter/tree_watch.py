@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from chit.errors import ChitError
 from chit.interpreter.halt import Halt, Halts, failure
-from chit.runs.events import Address, ChecksFirst, Kept, Retracted
+from chit.runs.events import Address, ChecksFirst, Kept, Retracted, now
 from chit.runs.recorder import Recorder
 from chit.runs.wording import listing, step_name
 from chit.workspace import trees
@@ -93,6 +93,7 @@ class TreeWatch:
             self._check_wanted = True
             self._turn.wait_for(lambda: not (self.checks_first and self._readers))
             self._check_running = True
+        began = now()
         try:
             result = check()
             with self._turn:
@@ -103,6 +104,7 @@ class TreeWatch:
                 self._recorder.record(ChecksFirst())
                 self._turn.wait_for(lambda: not self._readers)
                 self._place.restore(self.tree or moved)
+                self._place.remove_ignored(began)  # Or a stamp file would say the work is done.
                 result = check()
                 if (left := self._place.snapshot()) == self.tree:
                     raise self._blame(self._unverified, moved)

@@ -1,19 +1,17 @@
 """How a run stands: what happened, what it cost and what to type next."""
 
-import re
 import textwrap
 from collections.abc import Iterator
 
 from chit.render.plain import count, duration, one_line
 from chit.render.progress import clock, cost, step_label, who
+from chit.runs import notices
 from chit.runs.events import Patch
 from chit.runs.receipt import Receipt
 from chit.runs.views import patch_state
-from chit.runs.wording import branch_command, listing, step_name
+from chit.runs.wording import branch_command, step_name
 
 _MOST_FILES = 20
-# Nearly every run leaves some. The receipt's JSON names them too.
-_CACHE = re.compile(r"(__pycache__/|_cache/|\.hypothesis/|\.pyc|\.coverage|\.DS_Store)$")
 
 
 def ending(receipt: Receipt) -> str:
@@ -81,14 +79,8 @@ def file_list(patch: Patch) -> str:
 
 
 def notes(receipt: Receipt) -> str:
-    lines = [f"note: {note}" for note in receipt.notes]
-    if left_out := [path for path in receipt.left_out if not _CACHE.search(path)]:
-        lines.append(f"note: Left out of the patch: {listing(left_out)}")
-    if receipt.patch and receipt.patch.flagged:
-        flagged = listing(receipt.patch.flagged)
-        lines.append(
-            f"warning: The patch changes the run's config or checks, so read it first: {flagged}"
-        )
+    lines = [f"note: {note}" for note in notices.notes(receipt)]
+    lines += (f"warning: {warning}" for warning in notices.warnings(receipt))
     return "\n".join(
         textwrap.fill(
             line, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False

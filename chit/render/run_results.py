@@ -47,6 +47,7 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
         changedFiles=files and files[:MOST_FILES],
         moreChangedFiles=len(files[MOST_FILES:]) or None if files else None,
         flagged=list(patch.flagged) or None if patch else None,
+        stranded=receipt.stranded[:MOST_FILES] or None,
         notes=receipt.notes or None,
         usage=spend_json(receipt.spend[()]) if receipt.spend[()].calls else None,
         output=_cut(receipt.output, _LONGEST_OUTPUT) if output or not patch else None,
@@ -119,6 +120,7 @@ def change_json(receipt: Receipt) -> Json:
         moreChanges=len(changes[5 * MOST_FILES :]) or None,
         patchPath=str(receipt.run.patch) if patch else None,
         flagged=list(patch.flagged) or None if patch else None,
+        stranded=receipt.stranded[:MOST_FILES] or None,
         leftOut=receipt.left_out[:MOST_FILES] or None,
     )
 

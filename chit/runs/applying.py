@@ -6,6 +6,7 @@ from contextlib import suppress
 from chit.errors import ChitError
 from chit.runs.ending import settle, write_receipt
 from chit.runs.events import Applied, Patch
+from chit.runs.notices import warnings
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
@@ -37,8 +38,8 @@ def auto_apply(recorder: Recorder) -> None:
     if not receipt.succeeded or not receipt.patch or not receipt.ready.base:
         return
     try:
-        if flagged := receipt.patch.flagged:
-            raise ChitError(f"the patch changes how the run is judged: {', '.join(flagged)}")
+        if reasons := warnings(receipt):
+            raise ChitError(" ".join(reasons))
         started_on = receipt.ready.base.branch
         if current_branch(run.root) != started_on:
             raise ChitError(f"the checkout is no longer on {started_on or 'a detached HEAD'}")

@@ -262,6 +262,8 @@ class Done(_Event):
     output: Text | None = None
     patch: Patch | None = None
     left_out: tuple[str, ...] = ()
+    stranded: tuple[str, ...] = ()
+    """Files that agents wrote and the patch cannot carry: ignored ones, and dependencies."""
     kind: Literal["done"] = "done"
 
 

@@ -88,6 +88,7 @@ class Receipt:
         self.answers: dict[Address, str] = {}
         self.notes: list[str] = []
         self.left_out: list[str] = []
+        self.stranded: list[str] = []
         self.waiting: Pause | None = None
         self.done: ev.Done | None = None
         self.applied: ev.Applied | None = None
@@ -233,7 +234,8 @@ class Receipt:
                 self.question = None
             case ev.Done():
                 self.done, self.waiting = event, None
-                self.left_out = sorted({*self.left_out, *event.left_out})
+                self.left_out = list(dict.fromkeys([*event.left_out, *self.left_out]))
+                self.stranded = sorted({*self.stranded, *event.stranded})
                 self._await(event.pause)
             case ev.Applied():
                 self.applied = event

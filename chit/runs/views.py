@@ -205,6 +205,7 @@ def _changes_json(receipt: Receipt) -> Json:
         "changes": [asdict(change) for change in patch.changes] if patch else [],
         "flagged": list(patch.flagged) if patch else [],
         "leftOut": receipt.left_out,
+        "stranded": receipt.stranded,
     }
 
 

@@ -1,5 +1,6 @@
 """Writes the difference between two trees to the user's checkout: all of it, or nothing."""
 
+import filecmp
 import os
 import shutil
 import signal
@@ -30,11 +31,11 @@ from chit.workspace.trees import commit_tree, tree_of
 
 
 class Conflict(ChitError):
-    def __init__(self, paths: list[str]) -> None:
+    def __init__(
+        self, paths: list[str], why: str = "changed in your checkout since the run began"
+    ) -> None:
         more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
-        super().__init__(
-            f"changed in your checkout since the run began: {', '.join(paths[:5])}{more}"
-        )
+        super().__init__(f"{why}: {', '.join(paths[:5])}{more}")
         self.paths = paths
 
 
@@ -57,6 +58,7 @@ def apply(root: Path, old: str, new: str) -> None:
         try:
             to_do = _still_to_do(root, changed)
             _stage(root, private_folder(stage), new, to_do)
+            _respect_unseen(root, stage, to_do)
             _still_to_do(root, to_do)  # The user may have saved a file meanwhile.
             _swap(root, stage, to_do)
         except (GitError, OSError) as error:
@@ -158,6 +160,36 @@ def _stage(root: Path, stage: Path, tree: str, to_do: list[Difference]) -> None:
             shutil.copy2(root / path, stage / str(number), follow_symlinks=False)
             if old.mode == new.mode and not (root / path).is_symlink():
                 shutil.copymode(root / path, stage / "new" / path)  # Git knows only one bit of it.
+
+
+def _respect_unseen(root: Path, stage: Path, to_do: list[Difference]) -> None:
+    """Filters hide some of a file from git. Keep the user's line ends, and lose nothing else."""
+    files = [d for d in to_do if d.old.exists and not (root / d.path).is_symlink()]
+    with scratch_index(root) as index:
+        entries = index_info((d.path, d.old) for d in files)
+        index.git("update-index", "-z", "--index-info", stdin=entries)
+        index.git("checkout-index", "--all", f"--prefix={stage}/old/")
+    hidden = []
+    for path, _, new in files:
+        if filecmp.cmp(root / path, stage / "old" / path, shallow=False):
+            continue
+        theirs, staged_file = (root / path).read_bytes(), stage / "new" / path
+        if _unix(theirs) != _unix((stage / "old" / path).read_bytes()):
+            hidden.append(path)
+        elif (
+            new.exists
+            and not staged_file.is_symlink()
+            and b"\0" not in (data := staged_file.read_bytes())
+        ):
+            staged_file.write_bytes(
+                _unix(data).replace(b"\n", b"\r\n") if b"\r\n" in theirs else _unix(data)
+            )
+    if hidden:
+        raise Conflict(hidden, "a git filter hides content that applying would destroy, in")
+
+
+def _unix(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n")
 
 
 def _swap(root: Path, stage: Path, to_do: list[Difference]) -> None:

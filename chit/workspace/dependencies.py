@@ -3,7 +3,7 @@
 import marshal
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from chit.errors import ChitError
 from chit.system.files import write_private
-from chit.system.git import outside_git
+from chit.system.git import git, outside_git
 from chit.workspace.index import scratch_checkout_index
-from chit.workspace.mirror import Mirror
+from chit.workspace.mirror import Mirror, Scan, scan, written
 from chit.workspace.paths import PathMap
 from chit.workspace.policy import matches
 from chit.workspace.pool import Slot
@@ -49,7 +49,10 @@ class Dependencies:
             self._copies[self.venv] = slot.home / "venv"
         elif self.venv:
             self.venv = self.venv.resolve()
+        self.checkouts = _checkouts(root)
+        """The user's, and each other worktree of their repository."""
         self.paths = self._path_map()
+        self._scans: dict[str, tuple[Scan, Scan]] = {}
 
     def bring(self) -> None:
         slot, file = self._slot, self._slot.home / "copies"
@@ -59,7 +62,7 @@ class Dependencies:
             last = scans if places == self.paths.places else {}
         if slot.home / "venv" not in self._copies.values():
             slot.discard(slot.home / "venv")
-        now = {}
+        now = self._scans
         for source, copy in self._copies.items():
             inside = source.resolve().is_relative_to(slot.root) and copy.is_relative_to(slot.tree)
             rewrite = not any(source == slot.root / path for path in self.copied)
@@ -69,6 +72,12 @@ class Dependencies:
             now[str(copy)] = mirror.repair(last.get(str(copy)))
         if now != last:
             write_private(file, marshal.dumps((self.paths.places, now)))
+
+    def edits(self) -> Iterator[tuple[str, int]]:
+        """The files in the tree's copies that were written after `bring`, each with when."""
+        for path in (*self.folders, *self.copied):
+            copy = str(self._slot.tree / path)
+            yield from ((path + name, at) for name, at in written(scan(copy), self._scans[copy][1]))
 
     def environment(self) -> dict[str, str]:
         inherited = outside_git()
@@ -91,6 +100,9 @@ class Dependencies:
         """Every spelling that an installer may have used, symlinked or percent-encoded."""
         slot = self._slot
         places = {str(slot.home): str(slot.home), str(slot.root): str(slot.tree)}
+        for other in self.checkouts:  # Its editable install must lead here too.
+            if self.venv and self.venv.resolve().parent == other:
+                places[str(other)] = str(slot.tree)
         shell_folder = Path(os.environ.get("PWD", "/"))
         for spelled in (shell_folder, *shell_folder.parents):
             if spelled.resolve() == slot.root:
@@ -118,6 +130,11 @@ def _chosen(root: Path, patterns: Sequence[str], ignored: list[str]) -> list[str
             chosen |= dict.fromkeys(named)
     present = [path for path in chosen if (root / path).exists() and path != ".chit"]
     return [path for path in present if not _under(str(PurePosixPath(path).parent), present)]
+
+
+def _checkouts(root: Path) -> list[Path]:
+    listed = os.fsdecode(git(root, "worktree", "list", "--porcelain")).splitlines()
+    return [root, *(Path(line[9:]) for line in listed if line.startswith("worktree "))]
 
 
 def _under(path: str, folders: Sequence[str]) -> bool:

@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 
 from chit.errors import ChitError
 from chit.system.git import GitError, find_top_level, git, git_line, git_line_or_none
+from chit.workspace import litter
 from chit.workspace.entries import joined, split
 
-LITTER = ("__pycache__", "*.pyc", "*.pyo", ".coverage", ".DS_Store")
-_NEVER_CAPTURED = (*LITTER, "node_modules", "/.chit")
+_NEVER_CAPTURED = (*litter.PATTERNS, "node_modules", ".venv", "/.chit")
 _VANISHED = re.compile("No such file or directory|short read")
 _TRIES = 50
 

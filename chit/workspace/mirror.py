@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from chit.workspace.paths import PathMap
@@ -12,6 +13,7 @@ Signature = tuple[int, ...]
 Scan = dict[str, Signature]
 """By path below the top, which is "". A folder comes before what it holds."""
 
+_TICK_MS = 4
 _LONGEST_SHEBANG = 127
 _LARGEST_REWRITTEN = 4 << 20
 
@@ -29,7 +31,7 @@ class Mirror:
 
     def repair(self, last: tuple[Scan, Scan] | None) -> tuple[Scan, Scan]:
         """Make the copy true. `last` is what this gave the time before."""
-        source, copy = _scan(self._source), _scan(self._copy)
+        source, copy = scan(self._source), scan(self._copy)
         was_source, was_copy = last or ({}, {})
         if source == was_source and copy == was_copy:
             return source, copy
@@ -82,7 +84,15 @@ def _may_name_paths(name: str) -> bool:
     return special or file == "direct_url.json"
 
 
-def _scan(top: str) -> Scan:
+def written(now: Scan, before: Scan) -> Iterator[tuple[str, int]]:
+    """The files that are new or changed, each with when, in milliseconds."""
+    for name, signature in now.items():
+        if not stat.S_ISDIR(signature[0]) and signature != before.get(name):
+            # The file system's clock lags by up to one tick.
+            yield name, signature[3] // 1_000_000 + _TICK_MS
+
+
+def scan(top: str) -> Scan:
     try:
         found = {"": _signature(os.lstat(top))}
     except (FileNotFoundError, NotADirectoryError):

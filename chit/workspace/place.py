@@ -1,6 +1,6 @@
 """Where a run's steps take place, and the plainest such place: the user's own checkout."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from chit.system.git import outside_git
@@ -32,6 +32,13 @@ class Place:
     def left_out(self) -> list[str]:
         """What was made here that no tree holds, and so will not reach the user."""
         return []
+
+    def uncaptured_files(self) -> Iterator[tuple[str, int]]:
+        """Each file written here that no tree holds, litter aside, with when, in milliseconds."""
+        return iter(())
+
+    def remove_ignored(self, since: int) -> None:
+        """Delete the ignored files written since then, if this place `restores`."""
 
     def submodule_edits(self) -> bytes:
         """A patch of the edits inside submodules that would not reach the user."""

@@ -46,6 +46,13 @@ class Slot:
             return split(self._owner.read_bytes())[0]
         return None
 
+    def take_over(self, owner: str) -> bool:
+        """Whether that owner was also the last to use it."""
+        last = private_folder(self.home) / "last"
+        same = last.exists() and last.read_text() == owner
+        last.write_text(owner)
+        return same
+
     def claim(self, owner: str, base: str) -> None:
         write_private(self._owner, os.fsencode("\0".join([owner, base, *self.index.spared, ""])))
 

@@ -24,7 +24,9 @@ def origins(name):
     try:
         spec = importlib.util.find_spec(name)
         found = spec.submodule_search_locations or [spec.origin]
-        return [os.path.realpath(path) for path in found if os.path.exists(path)]
+        # Any folder passes for a namespace package, even one of data.
+        code = [p for p in found if os.path.isfile(p) or glob.glob(glob.escape(p) + "/*.py")]
+        return [os.path.realpath(path) for path in code]
     except Exception:
         return []
 
@@ -96,16 +98,13 @@ def _interpreters(programs: Iterable[str], env: Mapping[str, str]) -> Iterator[s
 
 
 def _refuse_leaks(sandbox: Sandbox, python: str, found: dict[str, Any]) -> None:
-    harmless = [
-        sandbox.path,
-        *(own for own in map(Path, found["own"]) if own.is_relative_to(sandbox.root)),
-    ]
-    places = [
-        *found["path"],
-        *(origin for origins in found["names"].values() for origin in origins),
-    ]
-    for place in map(Path, places):
-        if place.is_relative_to(sandbox.root) and not any(map(place.is_relative_to, harmless)):
+    def is_in_checkout(path: Path) -> bool:
+        return any(map(path.is_relative_to, sandbox.dependencies.checkouts))
+
+    harmless = [sandbox.path.parents[1], *filter(is_in_checkout, map(Path, found["own"]))]
+    origins = (origin for origins in found["names"].values() for origin in origins)
+    for place in map(Path, [*found["path"], *origins]):
+        if is_in_checkout(place) and not any(map(place.is_relative_to, harmless)):
             raise ChitError(
                 f"checks would import your checkout's code: {python} reads {place}",
                 _EDITABLE,
@@ -122,23 +121,28 @@ def _refuse_leaks(sandbox: Sandbox, python: str, found: dict[str, Any]) -> None:
 
 
 def _refuse_copied_packages(sandbox: Sandbox) -> None:
-    """A workspace's package must be linked into `node_modules`, not copied there."""
-    folders = [folder for folder in sandbox.dependencies.folders if folder.endswith("node_modules")]
-    for manifest in sandbox.tracked("*/package.json") if folders else ():
-        if not (package := _name_and_version(sandbox.path / manifest)):
-            continue
-        for folder in folders:
-            installed = (sandbox.path / folder / package[0]).resolve()
-            is_copy = "node_modules" in installed.parts[len(sandbox.path.parts) :]
-            if is_copy and _name_and_version(installed / "package.json") == package:
+    """A package that is asked for from the workspace must be linked, not copied."""
+    has_modules = any(path.endswith("node_modules") for path in sandbox.dependencies.folders)
+    for manifest in sandbox.tracked(":(glob)**/package.json") if has_modules else ():
+        folder = PurePosixPath(manifest).parent
+        for name in _local_dependencies(sandbox.path / manifest):
+            nearest = (
+                sandbox.path / above / "node_modules" / name for above in (folder, *folder.parents)
+            )
+            installed = next(filter(Path.exists, nearest), sandbox.path).resolve()
+            if "node_modules" in installed.parts[len(sandbox.path.parts) :]:
                 raise ChitError(
-                    f"checks would use the copy of `{package[0]}` in {folder}, not its source",
+                    f"checks would use a copy of `{name}` for {manifest}, and not its source",
                     "link it as a workspace package, without `injected` or `install-links`",
                 )
 
 
-def _name_and_version(manifest: Path) -> tuple[str, object] | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
+def _local_dependencies(manifest: Path) -> Iterator[str]:
+    with suppress(OSError, ValueError, AttributeError):
         package = json.loads(manifest.read_bytes())
-        return str(package["name"]), package.get("version")
-    return None
+        for name, version in (
+            package.get("dependencies", {}) | package.get("devDependencies", {})
+        ).items():
+            path = manifest.parent / version.removeprefix("file:")
+            if version.startswith("workspace:") or (version.startswith("file:") and path.is_dir()):
+                yield name

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from chit.errors import ChitError
@@ -14,6 +15,8 @@ from chit.workspace.base import Base
 from chit.workspace.capture import capture
 from chit.workspace.dependencies import Dependencies
 from chit.workspace.entries import Difference, differences, split
+from chit.workspace.litter import is_cache_folder, is_litter
+from chit.workspace.mirror import scan, written
 from chit.workspace.own_repository import give_repository
 from chit.workspace.place import Place
 from chit.workspace.pool import Slot, free_slot, remove
@@ -23,11 +26,20 @@ _MOST_LEFT_OUT = 100
 
 @contextmanager
 def open_sandbox(
-    root: Path, owner: str, base: Base, tree: str, folder: str = ".", copy: Sequence[str] = ()
+    root: Path,
+    owner: str,
+    base: Base,
+    folder: str = ".",
+    copy: Sequence[str] = (),
+    resuming: bool = False,
 ) -> Iterator["Sandbox"]:
-    """With HEAD at the base and the files at `tree`. `folder` decides which virtualenv is used."""
+    """At the base. `folder` decides which virtualenv is used.
+
+    When `resuming`, the owner's ignored files are still there if nobody has been in between.
+    """
     with free_slot(root) as (slot, lock):
-        sandbox = Sandbox(slot, lock, base, tree, Dependencies(slot, folder, copy))
+        keeps_ignored = slot.take_over(owner) and resuming
+        sandbox = Sandbox(slot, lock, base, Dependencies(slot, folder, copy), keeps_ignored)
         slot.claim(owner, base.tree)
         yield sandbox
         if sandbox.captured:  # Otherwise, as after an exception, the pool has work to rescue.
@@ -38,7 +50,7 @@ class Sandbox(Place):
     restores = True
 
     def __init__(
-        self, slot: Slot, lock: Lock, base: Base, tree: str, dependencies: Dependencies
+        self, slot: Slot, lock: Lock, base: Base, dependencies: Dependencies, keeps_ignored: bool
     ) -> None:
         super().__init__(slot.tree)
         self.root = slot.root
@@ -51,10 +63,8 @@ class Sandbox(Place):
         self._index.spared = [*dependencies.folders, *dependencies.copied]
         self._base = self._tree = base.tree
         self._nested: list[str] = []
-        self._reset()
+        self._reset(keeps_ignored)
         give_repository(slot, base.commit)
-        if tree != base.tree:
-            self._move_to(tree)
         links = submodules.gitlinks(self._index.git("ls-files", "-z", "--stage"))
         for path in links:
             slot.discard(self.path / path)
@@ -87,18 +97,22 @@ class Sandbox(Place):
         return self.dependencies.paths.text(text)
 
     def left_out(self) -> list[str]:
-        ours = [f"{path}/" for path in self._index.spared]
-        made = (
-            path
-            for path in self._index.ignored()
-            if not any(f"{path}/".startswith(own) or own.startswith(path) for own in ours)
-        )
         edited = (
             f"{submodule.index.folder.relative_to(self.path)}/"
             for submodule in self._submodules
             if submodule.edits(self.path)
         )
-        return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
+        return [*self._nested, *edited, *sorted(self._made(), key=is_litter)][:_MOST_LEFT_OUT]
+
+    def uncaptured_files(self) -> Iterator[tuple[str, int]]:
+        work = [p for p in self._made() if not is_litter(p) and not is_cache_folder(self.path / p)]
+        files = chain(self._files_in(work), self.dependencies.edits())
+        return ((path, at) for path, at in files if not is_litter(path))
+
+    def remove_ignored(self, since: int) -> None:
+        for path, at in self._files_in(self._made()):
+            if at >= since:
+                remove(self.path / path)
 
     def submodule_edits(self) -> bytes:
         return b"".join(submodule.edits(self.path) for submodule in self._submodules)
@@ -106,18 +120,31 @@ class Sandbox(Place):
     def tracked(self, *patterns: str) -> list[str]:
         return split(self._index.git("ls-files", "-z", "--", *patterns))
 
+    def _made(self) -> list[str]:
+        """What git ignores here, and chit did not bring."""
+        ours = [f"{path}/" for path in self._index.spared]
+        return [
+            path
+            for path in self._index.ignored()
+            if not any(f"{path}/".startswith(own) or own.startswith(path) for own in ours)
+        ]
+
+    def _files_in(self, paths: list[str]) -> Iterator[tuple[str, int]]:
+        for path in (path.removesuffix("/") for path in paths):
+            yield from ((path + name, at) for name, at in written(scan(f"{self.path}/{path}"), {}))
+
     def _move_to(self, tree: str) -> None:
         self._index.git("read-tree", "-u", "--reset", tree)
         self._drop_bytecode(differences(self.root, self._tree, tree))
         self._tree = tree
 
-    def _reset(self) -> None:
+    def _reset(self, keeps_ignored: bool) -> None:
         """Repair the last run's files or, failing that, start from none."""
         self._index.file.with_suffix(".lock").unlink(missing_ok=True)
         if self._index.file.exists() and self.path.is_dir():
             try:
                 self._check_out()
-                self._clean()
+                self._clean(keeps_ignored)
                 return
             except (GitError, OSError):
                 pass
@@ -130,13 +157,11 @@ class Sandbox(Place):
         self._index.write_excludes()
         self._index.git("read-tree", "-u", "--reset", self._tree)
 
-    def _clean(self) -> None:
+    def _clean(self, keeps_ignored: bool) -> None:
         spared = set(self._index.spared)
         holders = {str(parent) for path in spared for parent in PurePosixPath(path).parents}
-        strays = [
-            p.removesuffix("/")
-            for p in split(self._index.git("ls-files", "-z", "--others", "--directory"))
-        ]
+        flags = ["--others", "--directory", *(["--exclude-standard"] if keeps_ignored else [])]
+        strays = [p.removesuffix("/") for p in split(self._index.git("ls-files", "-z", *flags))]
         # Git never lists a `.git`, even inside a tracked folder.
         folders = split(git(self.root, "ls-tree", "-r", "-d", "-z", "--name-only", self._tree))
         strays += (

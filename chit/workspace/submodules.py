@@ -12,7 +12,7 @@ from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git, git_line
 from chit.workspace.entries import GITLINK
-from chit.workspace.index import Index
+from chit.workspace.index import Index, snapshot_checkout
 
 _GITLINK = re.compile(b"\0" + GITLINK.encode() + rb" (\w+) \d\t([^\0]+)")
 
@@ -27,7 +27,7 @@ class Submodule:
     index: Index
     """Chit's own, so that edits show whatever happens to the submodule's `.git`."""
     start: str
-    """Its commit, or the empty tree if the user has not checked it out."""
+    """Its tree, which is empty if the user has not checked it out."""
 
     def edits(self, sandbox: Path) -> bytes:
         """A patch of all that differs from the start, with paths from the top of the sandbox."""
@@ -53,11 +53,13 @@ def populate(
             git(checkout, "clone", "--quiet", "--shared", "--no-checkout", str(source), str(target))
             git(target, "remote", "remove", "origin")
             git(target, "checkout", "--quiet", "--detach", commit, settings=["core.splitIndex=0"])
+            tree = snapshot_checkout(source)  # With the user's uncommitted edits.
+            git(target, "read-tree", "-u", "--reset", tree, settings=["core.splitIndex=0"])
         except GitError as error:
             message = f"the submodule {path} cannot be checked out: {error.message}"
             raise ChitError(message, "run `git submodule update`, then resume") from None
         index = Index(source, target, home)
         shutil.copy2(target / ".git/index", index.file)
-        yield Submodule(index, commit)
+        yield Submodule(index, tree)
         nested = gitlinks(index.git("ls-files", "-z", "--stage"))
         yield from populate(source, target, nested, indexes)

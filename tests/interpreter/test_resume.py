@@ -150,6 +150,16 @@ def test_a_higher_limit_is_for_the_loop_that_ran_out(project):
     assert called(project) == ["build", "build"]
 
 
+def test_what_a_check_built_is_still_there_after_a_pause(project):
+    project.commit({".gitignore": "dist\n"})
+    gate = {"id": "go", "ask": "Go?", "gate": True}
+    project.config(
+        r=routine(check("mkdir dist; touch dist/a", "make"), gate, check("test -e dist/a"))
+    )
+    project.chit("run", "r", code=3)
+    project.chit("resume", "--answer", "yes")
+
+
 def test_half_done_work_does_not_break_the_setup_of_a_resume(project):
     steps = [write(), {"id": "go", "ask": "Go?", "gate": True}, check("test -e a.txt")]
     project.config(r=routine(*steps, sandbox={"setup": ["test ! -e a.txt"]}))

@@ -120,6 +120,14 @@ def test_a_scratch_file_of_a_running_check_is_not_blamed_on_a_call(project):
     assert called(project) == ["build", "review"]
 
 
+def test_a_check_that_generates_only_once_is_not_blamed_on_a_call(project):
+    project.commit({".gitignore": "stamp\n"})
+    once = f"test -e stamp || touch stamp generated; {meet('check', 'review')}"
+    project.config(r=loop(write(), review(), check(once)))
+    project.script(BUILD, PASS | {"shell": meet("review", "check")})
+    assert "generated" in patch(project, project.chit("run", "r", "--json").json)
+
+
 def test_outside_a_sandbox_a_write_is_reported_and_left(project):
     project.config(r=routine(read("a")))
     project.script({"write": {"README.md": "changed"}})

@@ -61,6 +61,24 @@ def test_anything_in_the_way_stops_all_of_it(project, trees, obstacle):
     assert not list(project.root.parent.glob("outside/*"))
 
 
+def test_what_filters_hide_from_git_is_not_lost(project):
+    project.git("config", "filter.strip.clean", "grep -v ^OUT")
+    project.config(r=routine(write()))
+    project.commit(
+        {
+            ".gitattributes": "* text=auto\n*.nb filter=strip\n",
+            "crlf": b"1\r\n",
+            "a.nb": "1\nOUT mine\n",
+        }
+    )
+    project.script({"shell": "echo 2 >> crlf; echo 2 >> a.nb"})
+    project.chit("run", "r")
+    assert "would destroy, in: a.nb" in project.chit("apply", "last", code=1).stderr
+    project.write({"a.nb": "1\n"})
+    project.chit("apply", "last")
+    assert (project.root / "crlf").read_bytes() == b"1\r\n2\r\n"
+
+
 def test_a_failure_among_the_renames_is_rolled_back(project, trees, monkeypatch):
     replace = Path.replace
 

@@ -147,7 +147,50 @@ def test_code_that_only_the_checkout_can_import_is_refused(project):
 def test_a_workspace_package_installed_as_a_copy_is_refused(project):
     package = {"name": "lib", "version": "1.0.0"}
     project.write({"packages/lib/package.json": package, "node_modules/lib/package.json": package})
+    project.write({"package.json": {"dependencies": {"lib": "workspace:*"}}})
     assert "copy of `lib`" in refusal(project)
+    project.write({"package.json": {"dependencies": {"lib": "1.0.0"}}})
+    project.chit("run", "r")
+
+
+@pytest.mark.parametrize("line", ["cd . && ~/venv/bin/python -V", '. "$HOME/venv/bin/activate"'])
+def test_a_virtualenv_that_a_check_names_is_probed(project, line):
+    project.write({"src/thing.py": ""})
+    plain_venv(project, Path.home() / "venv")
+    project.config(r=routine(check(line)))
+    assert "your checkout's code" in project.chit("run", "r", code=1).stdout
+
+
+def test_the_main_checkouts_virtualenv_leads_a_worktrees_run_into_the_sandbox(project):
+    project.commit({".gitignore": ".venv\n", "src/thing.py": ""})
+    venv = plain_venv(project)
+    project.git("worktree", "add", "-q", "../linked")
+    project.root = project.root.with_name("linked")
+    env = {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{os.environ['PATH']}"}
+    assert_judges_the_sandbox(project, "src/thing.py", PYTHON, "thing", env)
+
+
+def test_an_ignored_folder_of_data_is_not_taken_for_a_package(project):
+    project.commit({".gitignore": "/src/data\n", "src/app/data.py": "", "src/data/a.csv": ""})
+    plain_venv(project)
+    project.config(r=routine(check("true")))
+    project.chit("run", "r")
+
+
+@pytest.mark.parametrize("path", ["lib/util.py", "node_modules/a/index.js"])
+def test_work_that_the_patch_cannot_carry_is_named_saved_and_not_auto_applied(project, path):
+    project.commit({".gitignore": "lib\ndist\nnode_modules\n", "node_modules/a/index.js": ""})
+    project.config(
+        r=routine(write(), check(f"grep fixed {path} && mkdir dist && touch dist/built"))
+    )
+    project.script(
+        {"write": {"app.py": "", path: "fixed", ".mypy_cache/a": "", ".mypy_cache/.gitignore": "*"}}
+    )
+    result = project.chit("run", "r", "--auto-apply", "--json", code=1).json
+    assert (result["stranded"], path in result["applyError"]) == ([path], True)
+    assert project.read(f".chit/runs/{result['runId']}/left-out/{path}") == "fixed"
+    assert path in project.chit("apply", "last").stderr
+    assert project.chit("cleanup", "--older-than", "0s", "--json").json["removed"] == []
 
 
 @pytest.mark.slow

@@ -262,7 +262,8 @@ def test_a_submodule_is_there_and_an_edit_to_it_is_no_success(project, tmp_path)
         "+++ b/lib/unpushed"
         in next(project.root.glob(".chit/runs/*/left-out/submodules.patch")).read_text()
     )
-    assert changed(doing(project, "touch a", "grep 1 lib/unpushed")) == ["a"]
+    project.write({"lib/uncommitted": ""})
+    assert changed(doing(project, "touch a", "grep 1 lib/unpushed lib/uncommitted")) == ["a"]
     assert project.read("lib/unpushed") == "1\n"
 
 

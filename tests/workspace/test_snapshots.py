@@ -20,7 +20,7 @@ from tests.support.project import Project
 def sandbox_of(project, owner="run", **options):
     """The sandbox, and a function that runs a shell line in it and gives the changes so far."""
     base = trees.pin_checkout(project.root, owner)
-    with open_sandbox(project.root, owner, base, base.tree, **options) as sandbox:
+    with open_sandbox(project.root, owner, base, **options) as sandbox:
 
         def after(line):
             subprocess.run(["sh", "-ec", line], cwd=sandbox.path, env=sandbox.env, check=True)

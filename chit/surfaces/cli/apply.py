@@ -8,9 +8,9 @@ import typer
 
 from chit.render.ending import file_list
 from chit.runs import applying
+from chit.runs.notices import warnings
 from chit.runs.store import Store
 from chit.runs.views import applied_json
-from chit.runs.wording import listing
 from chit.surfaces.cli.common import Json, RunId, show, show_json, tell
 
 
@@ -37,5 +37,5 @@ def apply(
         tell(f"\nNext:\n  git merge {shlex.quote(branch)}")
     else:
         show(f"applied {receipt.id} to {receipt.run.root}:\n{file_list(receipt.patch)}")
-    if receipt.patch.flagged:
-        tell(f"warning: this changes the run's config or checks: {listing(receipt.patch.flagged)}")
+    for warning in warnings(receipt):
+        tell(f"warning: {warning}")

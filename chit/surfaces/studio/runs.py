@@ -6,11 +6,11 @@ from itertools import islice
 from chit.errors import ChitError
 from chit.render.plain import one_line
 from chit.render.progress import clock, cost
+from chit.runs import notices
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
 from chit.runs.views import Json, present, summary_json
-from chit.runs.wording import listing as some_of
 from chit.runs.wording import step_name
 from chit.surfaces.studio.receipts import Receipts
 from chit.surfaces.studio.texts import excerpt
@@ -98,7 +98,7 @@ def _summary(receipt: Receipt) -> Json:
 
 
 def _notices(receipt: Receipt) -> Iterator[Json]:
-    done, patch = receipt.done, receipt.patch
+    done = receipt.done
     if receipt.status == "interrupted" and not done:
         yield _notice("bad", "Its process died. Finished steps are kept.")
     if done and done.error:
@@ -110,12 +110,8 @@ def _notices(receipt: Receipt) -> Iterator[Json]:
         yield _notice("warn", pause.message, f"until {clock(pause.until)}" if pause.until else None)
     if receipt.applied and receipt.applied.error:
         yield _notice("bad", "The patch was not applied.", receipt.applied.error)
-    if patch and patch.flagged:
-        message = "The patch changes the run's config or checks, so read it first."
-        yield _notice("warn", message, some_of(patch.flagged))
-    yield from (_notice("note", note) for note in receipt.notes)
-    if receipt.left_out:
-        yield _notice("note", f"Left out of the patch: {some_of(receipt.left_out)}")
+    yield from (_notice("warn", warning) for warning in notices.warnings(receipt))
+    yield from (_notice("note", note) for note in notices.notes(receipt))
 
 
 def _notice(tone: str, message: str, help: str | None = None) -> Json:
