@@ -47,6 +47,8 @@ class Launch:
     allow_unenforced_permissions: bool = False
     id: str | None = None
     part_of: str | None = None
+    elsewhere: bool = False
+    """Another machine will execute it, so its agents need not be on this one."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def create(
     inputs = bind_inputs(program, launch.inputs, cwd)
     _refuse_conflicts(program, launch)
     replies = None if launch.replies is None else validate_replies(launch.replies, program)
-    if replies is None:
+    if replies is None and not launch.elsewhere:
         require_agents(program, env_values, launch.allow_unenforced_permissions)
     isolated = bool(launch.start_commit) or (program.sandboxed and not launch.in_place)
     run = store.new_run(launch.id)
@@ -146,6 +148,7 @@ def reopen(
     env_values_of: Callable[[Program, Path], EnvValues],
     raised: Raised | None = None,
     answer: str | None = None,
+    elsewhere: bool = False,
 ) -> Pending:
     """Take up a run that stopped, with the very Program that it started with."""
     raised = raised or Raised()
@@ -155,7 +158,7 @@ def reopen(
         settle(recorder)
         question = _refuse_pointless(receipt, raised, answer)
         env_values = env_values_of(program, run.root / receipt.ready.cwd)
-        if receipt.ready.replies is None:
+        if receipt.ready.replies is None and not elsewhere:
             require_agents(program, env_values, receipt.ready.allow_unenforced)
         save_sandbox(recorder)
         recorder.record(Resumed(raised=raised))

@@ -42,6 +42,14 @@ def settle(recorder: Recorder) -> None:
     if receipt.done:
         return
     at = receipt.last_at
+    cut_off_steps(recorder)
+    end(recorder, run.program(), Done(at=at, status="interrupted", error="its process died"))
+
+
+def cut_off_steps(recorder: Recorder) -> None:
+    """Close the steps whose process died. Calls in flight count, at an unknown cost."""
+    receipt = recorder.receipt
+    at = receipt.last_at
     cut_off = receipt.running
     for attempt in receipt.lost_attempts():
         recorder.record(attempt)
@@ -49,7 +57,6 @@ def settle(recorder: Recorder) -> None:
     for step in reversed(cut_off):
         address = step.started.address
         recorder.record(StepFinished(at=at, address=address, status="cancelled", final=False))
-    end(recorder, run.program(), Done(at=at, status="interrupted", error="its process died"))
 
 
 def save_sandbox(recorder: Recorder) -> None:

@@ -38,8 +38,7 @@ class JournalReader:
 
     def _parse(self, line: bytes) -> Event:
         try:
-            data = json.loads(line)
-            return _adapter(data["kind"]).validate_python(data)
+            return parse_event(line)
         except (ValueError, KeyError, TypeError):
             raise ChitError(
                 f"{self.path}:{self._line} is not an event that this chit knows",
@@ -56,7 +55,7 @@ class JournalWriter:
         os.ftruncate(self._descriptor, length)
 
     def append(self, event: Event) -> None:
-        line = json.dumps(event, default=_fields, separators=(",", ":")).encode() + b"\n"
+        line = event_line(event)
         try:
             written = 0
             while written < len(line):
@@ -70,6 +69,15 @@ class JournalWriter:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+
+def event_line(event: Event) -> bytes:
+    return json.dumps(event, default=_fields, separators=(",", ":")).encode() + b"\n"
+
+
+def parse_event(line: bytes) -> Event:
+    data = json.loads(line)
+    return _adapter(data["kind"]).validate_python(data)
 
 
 def prepare_readers() -> None:
