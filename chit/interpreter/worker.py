@@ -16,13 +16,18 @@ from chit.system.stop import Stop
 
 
 def work(orders: dict[str, Any]) -> None:
+    recorder, stop = take_over(orders)
+    pending = Pending(recorder, recorder.run.program(), orders["env"])
+    pending.execute(Attendant(stop=stop, waits_for_limits=orders["waits"]))
+
+
+def take_over(orders: dict[str, Any]) -> tuple[Recorder, Stop]:
+    """The run whose lock this process was given, and a Stop that signals set."""
     stop = Stop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.cancel())
     os.set_inheritable(orders["lock"], False)
-    run = Run(Path(orders["root"]), orders["id"])
-    pending = Pending(Recorder(run, Lock(orders["lock"])), run.program(), orders["env"])
-    pending.execute(Attendant(stop=stop, waits_for_limits=orders["waits"]))
+    return Recorder(Run(Path(orders["root"]), orders["id"]), Lock(orders["lock"])), stop
 
 
 if __name__ == "__main__":
