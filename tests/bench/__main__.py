@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import commands, runs
+from tests.bench import commands, orchestration, runs, sweep
 from tests.bench.harness import Bench
 
 BENCHMARKS = {
@@ -17,26 +17,33 @@ BENCHMARKS = {
         commands.compiling,
         commands.history,
         runs.many_calls,
+        orchestration.warm_status,
         runs.background,
+        orchestration.batch,
     )
 }
 
+
+def figures(bench, names):
+    yield "| Work | Floor | Seconds | Ratio | Target |\n|---|---|--:|--:|--:|"
+    for name in names or BENCHMARKS:
+        for figure in BENCHMARKS[name](bench):
+            seconds = f"{figure.seconds:.3g} / {figure.floor_seconds:.3g}"
+            target = f"{figure.target:g}" + (", missed" if figure.ratio > figure.target else "")
+            yield f"| {figure.work} | {figure.floor} | {seconds} | {figure.ratio:.2f} | {target} |"
+
+
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+inputs = ", ".join(make.__name__ for make, _ in sweep.CASES)
+about = f"{', '.join(BENCHMARKS)}; or sweep, alone or before some of {inputs}"
+parser.add_argument("names", nargs="*", metavar="NAME", help=about)
 parser.add_argument("--seed", type=int, default=secrets.randbits(32))
 arguments = parser.parse_args()
 
 with TemporaryDirectory(prefix="chit-bench-", ignore_cleanup_errors=True) as folder:
     bench = Bench(Path(folder), arguments.seed)
     bench.install()
-    print(
-        f"Seed {arguments.seed}\n\n| Work | Floor | Seconds | Ratio | Target |\n|---|---|--:|--:|--:|"
-    )
-    for name in arguments.names or BENCHMARKS:
-        for figure in BENCHMARKS[name](bench):
-            seconds = f"{figure.seconds:.3g} / {figure.floor_seconds:.3g}"
-            target = f"{figure.target:g}" + (", missed" if figure.ratio > figure.target else "")
-            print(
-                f"| {figure.work} | {figure.floor} | {seconds} | {figure.ratio:.2f} | {target} |",
-                flush=True,
-            )
+    print(f"Seed {arguments.seed}\n")
+    names = arguments.names
+    for row in sweep.sweep(bench, names[1:]) if names[:1] == ["sweep"] else figures(bench, names):
+        print(row, flush=True)

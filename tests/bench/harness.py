@@ -12,11 +12,13 @@ from pathlib import Path
 
 from tests.support.project import REPOSITORY, write_files
 
-# Speaks claude's stream. It runs the prompt's line that starts with `do:`, if there is one.
-AGENT = """#!/bin/sh
-while IFS= read -r line || [ -n "$line" ]; do case $line in do:*) work=${line#do:};; esac; done
-eval "$work" >&2
-echo '{"type":"result","subtype":"success","is_error":false,"result":"ok","session_id":"s","usage":{}}'
+RESULT = '{"type":"result","subtype":"success","result":"ok","usage":{},"session_id":"s"}'
+# Speaks claude's stream. It runs the prompt's line that starts with `do:`, if there is one,
+# which may write to the stream as descriptor 3.
+AGENT = f"""#!/bin/sh
+while IFS= read -r line || [ -n "$line" ]; do case $line in do:*) work=${{line#do:}};; esac; done
+eval "$work" 3>&1 >&2
+echo '{RESULT}'
 """
 AGENTS = {
     "writer": {"profile": "claude", "instructions": "Write.", "filesystem": "read-write"},
@@ -122,6 +124,18 @@ def chain(bench, length):
     ids = [f"s{number}-{bench.random.getrandbits(16):x}" for number in range(length)]
     reads = [[], *([f"steps.{id}.output"] for id in ids)]
     return routine(*(call(id, reads=read) for id, read in zip(ids, reads, strict=False)))
+
+
+def edit():
+    """A routine whose agent does what its task says."""
+    build = {"id": "build", "call": "writer", "prompt": "{{ inputs.task }}"}
+    return routine(build, input="task")
+
+
+def task(number, work=":"):
+    id = f"t{number}"
+    body = f"Write.\ndo:{work}; echo x > {id}\n"
+    return {"id": id, "title": id, "body": body, "recipe": "edit", "claimedPaths": [id]}
 
 
 def clone_runs(root, count):

@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from tests.bench.harness import Figure, call, chain, medians, routine
+from tests.bench.harness import RESULT, Figure, call, chain, medians, routine
 from tests.support.project import write_files
 
 
@@ -93,7 +93,7 @@ def many_calls(bench):
 
     agent = bench.folder / "bin/claude"
     shell = agent.read_text()
-    python = f"#!{bench.python}\nimport sys\nsys.stdin.read()\nprint({shell.splitlines()[-1].removeprefix('echo ')})\n"
+    python = f"#!{bench.python}\nimport sys\nsys.stdin.read()\nprint({RESULT!r})\n"
     for language, script in (("Python", python), ("shell", shell)):
         agent.write_text(script)
         floor, run = medians(processes, bench.command(root, "run r"), rounds=3)
