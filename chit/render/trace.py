@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from chit.render.ending import changes, headline, next_commands, notes, paragraphs
 from chit.render.plain import duration, one_line
 from chit.render.progress import clock, dollars, judgement, step_facts, who
-from chit.runs.events import Address, Judged
+from chit.runs.events import Address, Judged, Stored
 from chit.runs.receipt import Receipt, StepRecord
 
 _LAST_LINES = 8
@@ -20,7 +20,7 @@ def trace(receipt: Receipt, full: bool = False) -> str:
         headline(receipt),
         "\n".join(_facts(receipt, full)),
         "\n".join(_timeline(receipt, full)),
-        f"Output:\n{_indent(receipt.output, 2)}" if receipt.output else "",
+        f"Output:\n{_indent(output, 2)}" if (output := receipt.output) else "",
         changes(receipt),
         patch,
         notes(receipt),
@@ -131,11 +131,11 @@ def _details(step: StepRecord, receipt: Receipt, full: bool) -> Iterator[str]:
                 [f"$ {check.command}", *(["...", *lines[-_LAST_LINES:]] if cut else lines)]
             )
     if finished.output and not finished.checks and step.started.step_kind != "routine":
-        output = receipt.run.text(finished.output)
+        output = finished.output
         if full:
-            yield f"output:\n{_indent(output, 2)}"
+            yield f"output:\n{_indent(receipt.run.text(output), 2)}"
         elif step.started.step_kind != "format" and not finished.error:
-            yield one_line(output, 72)
+            yield one_line(output.start if isinstance(output, Stored) else output, 72)
 
 
 def _indent(text: str, spaces: int) -> str:

@@ -38,18 +38,12 @@ def clean(store: Store, doomed: list[Run], discard: bool = False, dry_run: bool 
             _save(run, cleaned, dry_run)
     if find_top_level(store.root):
         cleaned.sandboxes = clean_pool(store.root, dry_run)
-    for run in doomed:
-        try:
-            with Recorder.take(run, patience=0.05) as recorder:
-                recorder.receipt.live = False
-                if not discard and (reason := _reason_to_keep(recorder.receipt)):
-                    cleaned.kept[run.id] = reason
-                    continue
-                if not dry_run:
-                    _remove(run, recorder.receipt)
-                cleaned.removed.append(run.id)
-        except ChitError as error:
-            cleaned.kept[run.id] = "it is running" if isinstance(error, Busy) else error.message
+    owners: set[str] = set()
+    try:
+        for run in doomed:
+            _remove(run, cleaned, owners, discard, dry_run)
+    finally:
+        trees.forget(store.root, *owners)
     return cleaned
 
 
@@ -85,9 +79,20 @@ def _reason_to_keep(receipt: Receipt) -> str | None:
     return None
 
 
-def _remove(run: Run, receipt: Receipt) -> None:
-    run.journal.unlink()  # First, so that a half-removed run is not listed.
-    run.unfinished_mark.unlink(missing_ok=True)
-    if receipt.ready.base:
-        trees.forget(run.root, run.id)
-    shutil.rmtree(run.folder)
+def _remove(run: Run, cleaned: Cleaned, owners: set[str], discard: bool, dry_run: bool) -> None:
+    """Its refs are left for the caller to forget, and `owners` says whose."""
+    try:
+        with Recorder.take(run, patience=0.05) as recorder:
+            recorder.receipt.live = False
+            if not discard and (reason := _reason_to_keep(recorder.receipt)):
+                cleaned.kept[run.id] = reason
+                return
+            if not dry_run:
+                run.journal.unlink()  # First, so that a half-removed run is not listed.
+                run.unfinished_mark.unlink(missing_ok=True)
+                if recorder.receipt.ready.base:
+                    owners.add(run.id)
+                shutil.rmtree(run.folder)
+            cleaned.removed.append(run.id)
+    except ChitError as error:
+        cleaned.kept[run.id] = "it is running" if isinstance(error, Busy) else error.message

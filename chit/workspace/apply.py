@@ -7,7 +7,8 @@ import signal
 import stat
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,7 @@ from chit.workspace.entries import (
     joined,
     staged,
 )
-from chit.workspace.index import is_file, is_folder, scratch_index
+from chit.workspace.index import files_among, is_folder, scratch_index
 from chit.workspace.pool import remove
 from chit.workspace.trees import commit_tree, tree_of
 
@@ -102,16 +103,15 @@ def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -
 def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
     """Those not yet in the checkout. Raises Conflict if any path is neither old nor new."""
     deleted = {d.path for d in changed if not d.new.exists}
-    present = {d.path for d in changed if is_file(root, d.path)}
+    present = set(files_among(root, [d.path for d in changed]))
     done = _matching(root, {d.path: d.new for d in changed}, present)
     to_do = [d for d in changed if d.path not in done or _lacks_mode(root, d)]
     untouched = _matching(root, {d.path: d.old for d in to_do}, present)
+    obstructed = _obstructed(root, [d.path for d in to_do if not d.old.exists], deleted)
     conflicts = [
         path
         for path, old, new in to_do
-        if path not in untouched
-        or GITLINK in (old.mode, new.mode)
-        or (not old.exists and _is_obstructed(root, path, deleted))
+        if path not in untouched or GITLINK in (old.mode, new.mode) or path in obstructed
     ]
     if conflicts:
         raise Conflict(conflicts)
@@ -139,13 +139,23 @@ def _lacks_mode(root: Path, change: Difference) -> bool:
     return bool((root / path).stat().st_mode & stat.S_IXUSR) != (new.mode == "100755")
 
 
-def _is_obstructed(root: Path, path: str, deleted: set[str]) -> bool:
-    """Whether something that the change does not delete is in the way of a new file."""
-    for parent in reversed(Path(path).parents[:-1]):
-        if not is_folder(root / parent):
-            return os.path.lexists(root / parent) and parent.as_posix() not in deleted
-    inside = (root / path).rglob("*") if is_folder(root / path) else ()
-    return any(not is_folder(p) and p.relative_to(root).as_posix() not in deleted for p in inside)
+def _obstructed(root: Path, added: list[str], deleted: set[str]) -> set[str]:
+    """The new files that have something in their way which the change does not delete."""
+
+    @cache
+    def first_gap(folder: str) -> Path | None:
+        """The outermost part of the way to a folder that is not a real folder."""
+        way = reversed([Path(folder), *Path(folder).parents][:-1])
+        return next((part for part in way if not is_folder(root / part)), None)
+
+    def is_obstructed(path: str) -> bool:
+        if gap := first_gap(path.rpartition("/")[0]):
+            return os.path.lexists(root / gap) and gap.as_posix() not in deleted
+        inside = (root / path).rglob("*") if is_folder(root / path) else ()
+        files = (each.relative_to(root).as_posix() for each in inside if not is_folder(each))
+        return any(file not in deleted for file in files)
+
+    return set(filter(is_obstructed, added))
 
 
 def _stage(root: Path, stage: Path, tree: str, to_do: list[Difference]) -> None:
@@ -205,7 +215,7 @@ def _swap(root: Path, stage: Path, to_do: list[Difference]) -> None:
                 undo.callback(backup.rename, file)
                 _prune(root, file.parent, undo.callback)
                 continue
-            for folder in reversed([parent for parent in file.parents if not parent.exists()]):
+            for folder in reversed([*takewhile(lambda parent: not parent.exists(), file.parents)]):
                 folder.mkdir()
                 undo.callback(folder.rmdir)
             if is_folder(file):

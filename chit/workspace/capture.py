@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from chit.workspace.entries import GITLINK, Difference, differences, joined, split
-from chit.workspace.index import Index, is_file
+from chit.workspace.index import Index, files_among
 
 
 def capture(index: Index, base: str, trash: Callable[[], Path]) -> tuple[str, list[str]]:
@@ -18,7 +18,7 @@ def capture(index: Index, base: str, trash: Callable[[], Path]) -> tuple[str, li
         if unwanted := {*nested, *_unwanted(index, changed)}:
             index.remove(unwanted)
         # Once a snapshot has seen it deleted, `git add` passes over a tracked but ignored file.
-        if back := [d.path for d in changed if not d.new.exists and is_file(index.folder, d.path)]:
+        if back := files_among(index.folder, [d.path for d in changed if not d.new.exists]):
             index.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(back))
         if not nested:
             return index.write_tree() if unwanted or back else tree, unmade

@@ -133,10 +133,12 @@ def snapshot_checkout(root: Path) -> str:
         return index.write_tree()
 
 
-def is_file(top: Path, path: str) -> bool:
-    """A file or a symlink, reached through real folders only."""
-    file = top / path
-    return os.path.lexists(file) and file.parent.resolve() == file.parent and not is_folder(file)
+def files_among(top: Path, paths: list[str]) -> list[str]:
+    """Those that are a file or a symlink, reached through real folders only."""
+    folders = {path.rpartition("/")[0] for path in paths}
+    real = {folder for folder in folders if os.path.realpath(top / folder) == str(top / folder)}
+    reached = (path for path in paths if path.rpartition("/")[0] in real)
+    return [path for path in reached if os.path.lexists(file := top / path) and not is_folder(file)]
 
 
 def is_folder(path: Path) -> bool:

@@ -48,9 +48,13 @@ def kept_ref(owner: str, name: str) -> str:
     return f"refs/chit/{owner}/{name}"
 
 
-def forget(root: Path, owner: str) -> None:
-    deletions = git(root, "for-each-ref", "--format=delete %(refname)", kept_ref(owner, ""))
-    git(root, "update-ref", "--stdin", stdin=deletions)
+def forget(root: Path, *owners: str) -> None:
+    """All at once, since each deletion has git write every packed ref again."""
+    if folders := {kept_ref(owner, "") for owner in owners}:
+        listed = git_line(root, "for-each-ref", "--format=%(refname)", os.path.commonpath(folders))
+        refs = (ref for ref in listed.split("\n") if "/".join([*ref.split("/")[:3], ""]) in folders)
+        deletions = "".join(f"delete {ref}\n" for ref in refs)
+        git(root, "update-ref", "--stdin", stdin=os.fsencode(deletions))
 
 
 def commit_tree(root: Path, tree: str, parent: str | None, message: str) -> str:

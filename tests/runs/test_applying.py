@@ -68,3 +68,14 @@ def test_cleanup_removes_runs_only_when_asked_and_never_unapplied_work(project):
     project.chit("cleanup", bad, "--discard")
     refs = project.git("for-each-ref", "refs/chit")
     assert (unapplied in refs, bad in refs, applied in refs) == (True, False, False)
+
+
+def test_cleanup_of_many_runs_forgets_their_packed_refs_and_no_others(project):
+    old = [project.chit("run", "good", "--json").json["runId"] for _ in range(2)]
+    others = [f"refs/chit/{old[0]}0/base", "refs/chit/plan/base"]
+    for ref in others:
+        project.git("update-ref", ref, "HEAD")
+    project.git("pack-refs", "--all")
+    project.chit("cleanup", "--older-than", "0s", "--discard")
+    refs = project.git("for-each-ref", "--format=%(refname)", "refs/chit")
+    assert refs.split() == sorted(others)
