@@ -1,7 +1,6 @@
 """Dataclasses as files that say which format they are in."""
 
 import json
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from chit.errors import ChitError
+from chit.runs.journal import fields_of
 from chit.system.files import write_private
 
 FORMAT = 1
@@ -17,7 +17,8 @@ T = TypeVar("T")
 
 
 def write_record(path: Path, record: Any) -> None:
-    write_private(path, json.dumps({"format": FORMAT, **asdict(record)}).encode())
+    stored = {"format": FORMAT, **fields_of(record)}
+    write_private(path, json.dumps(stored, default=fields_of).encode())
 
 
 def read_record(path: Path, shape: type[T]) -> T:

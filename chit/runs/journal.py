@@ -72,7 +72,7 @@ class JournalWriter:
 
 
 def event_line(event: Event) -> bytes:
-    return json.dumps(event, default=_fields, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(event, default=fields_of, separators=(",", ":")).encode() + b"\n"
 
 
 def parse_event(line: bytes) -> Event:
@@ -86,7 +86,8 @@ def prepare_readers() -> None:
         _adapter(kind)
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
+    """A dataclass for `json.dumps`, without the deep copy that makes `asdict` slow."""
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
