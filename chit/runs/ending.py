@@ -12,7 +12,7 @@ from chit.runs.events import SUCCESSES, Done, Kept, Patch, Retracted, StepFinish
 from chit.runs.recorder import Recorder
 from chit.runs.views import receipt_json
 from chit.system.files import write_private
-from chit.workspace import trees
+from chit.workspace import lfs, trees
 from chit.workspace.index import snapshot_checkout
 from chit.workspace.pool import rescue
 
@@ -109,4 +109,5 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
         for command in (*commands, *member.sandbox.setup):
             flagged.update(scripts(command, member.folder, str(run.root)).intersection(paths))
     sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
+    lfs.keep(run.root, run.id, run.patch)
     return Patch(tree, sha256, tuple(changes), tuple(sorted(flagged)))

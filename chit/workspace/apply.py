@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from itertools import takewhile
@@ -16,6 +16,7 @@ from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
+from chit.workspace import lfs
 from chit.workspace.base import Base
 from chit.workspace.entries import (
     GITLINK,
@@ -28,7 +29,7 @@ from chit.workspace.entries import (
 )
 from chit.workspace.index import files_among, is_folder, scratch_index
 from chit.workspace.pool import remove
-from chit.workspace.trees import commit_tree, tree_of
+from chit.workspace.trees import commit_tree
 
 
 class Conflict(ChitError):
@@ -71,7 +72,7 @@ def apply(root: Path, old: str, new: str) -> None:
 
 
 def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -> None:
-    """One commit on a new branch. The user's uncommitted work comes along only if it must."""
+    """One commit on a new branch. Of uncommitted work, only the files that it touches come too."""
     ref = f"refs/heads/{name}"
     if (
         name.startswith("-")
@@ -81,22 +82,23 @@ def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -
         raise ChitError(f"`{name}` cannot be a branch's name", "choose another")
     if git_line_or_none(root, "rev-parse", "--quiet", "--verify", ref):
         raise ChitError(f"there is a branch `{name}` already", "choose another name")
-    parent, tree = base.commit, new
-    if base.head and base.uncommitted:
+    parent: str | None = base.commit
+    tree = new
+    if base.uncommitted:
         changed = differences(root, base.tree, new)
-        head_tree = tree_of(root, base.head)
-        if not {d.path for d in changed} & {
-            d.path for d in differences(root, head_tree, base.tree)
-        }:
-            with scratch_index(root) as index:
-                index.git("read-tree", head_tree)
-                index.git(
-                    "update-index",
-                    "-z",
-                    "--index-info",
-                    stdin=index_info((d.path, d.new) for d in changed),
-                )
-                parent, tree = base.head, index.write_tree()
+        with scratch_index(root) as index:
+
+            def tree_with(entries: Iterable[tuple[str, Entry]]) -> str:
+                index.git("update-index", "-z", "--index-info", stdin=index_info(entries))
+                return index.write_tree()
+
+            index.git("read-tree", base.head or "--empty")
+            committed = index.write_tree()
+            built_on = tree_with((d.path, d.old) for d in changed)
+            tree = tree_with((d.path, d.new) for d in changed)
+        parent = base.head
+        if built_on != committed:
+            parent = commit_tree(root, built_on, parent, "Uncommitted work that a run built on")
     git(root, "update-ref", ref, commit_tree(root, tree, parent, message), "")
 
 
@@ -164,7 +166,9 @@ def _stage(root: Path, stage: Path, tree: str, to_do: list[Difference]) -> None:
         if any(Path(d.path).name == ".gitattributes" for d in to_do):
             index.folder = stage  # With none on disk, git goes by the tree's own attributes.
         paths = joined(d.path for d in to_do if d.new.exists)
-        index.git("checkout-index", f"--prefix={stage}/new/", "-z", "--stdin", stdin=paths)
+        lfs.put_back(root)
+        flags = (f"--prefix={stage}/new/", "-z", "--stdin")
+        index.git("checkout-index", *flags, stdin=paths, settings=(lfs.SMUDGE,))
     for number, (path, old, new) in enumerate(to_do):
         if old.exists and new.exists:
             shutil.copy2(root / path, stage / str(number), follow_symlinks=False)
@@ -184,7 +188,10 @@ def _respect_unseen(root: Path, stage: Path, to_do: list[Difference]) -> None:
         if filecmp.cmp(root / path, stage / "old" / path, shallow=False):
             continue
         theirs, staged_file = (root / path).read_bytes(), stage / "new" / path
-        if _unix(theirs) != _unix((stage / "old" / path).read_bytes()):
+        seen = (stage / "old" / path).read_bytes()
+        if lfs.is_pointer(theirs) or lfs.is_pointer(seen):
+            continue
+        if _unix(theirs) != _unix(seen):
             hidden.append(path)
         elif (
             new.exists

@@ -45,14 +45,15 @@ class Index:
         self.spared: list[str] = []
         """Paths that never enter a tree."""
 
-    def git(self, *args: str, stdin: bytes = b"") -> bytes:
-        settings: tuple[str, ...] = (*_SETTINGS, f"core.excludesFile={self.excludes}")
+    def git(self, *args: str, stdin: bytes = b"", settings: tuple[str, ...] = ()) -> bytes:
+        settings += (*_SETTINGS, f"core.excludesFile={self.excludes}")
         if self.folder != self.root:  # The user's setting speaks of the user's file system.
             settings += ("core.fileMode=true",)
         env = {
             "GIT_DIR": str(git_folder(self.root)),
             "GIT_WORK_TREE": str(self.folder),
             "GIT_INDEX_FILE": str(self.file),
+            "GIT_LFS_SKIP_SMUDGE": "0",
         }
         return git(self.folder, *args, stdin=stdin, env=env, settings=settings)
 
@@ -154,6 +155,14 @@ def git_folder(root: Path) -> Path:
             "run `git init` there; nothing has to be committed",
         )
     return _linked_git_folder(root)
+
+
+def common_git_folder(root: Path) -> Path:
+    """The one that a repository's worktrees share."""
+    own = git_folder(root)
+    with suppress(FileNotFoundError):
+        return (own / (own / "commondir").read_text().removesuffix("\n")).resolve()
+    return own
 
 
 @cache

@@ -6,8 +6,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from chit.system.git import git, git_line
+from chit.system.git import git
 from chit.workspace.entries import split
+from chit.workspace.index import common_git_folder
 from chit.workspace.pool import Slot
 
 # What decides how files are read and written. Remotes and hooks are not among them.
@@ -20,7 +21,7 @@ _CARRIED = re.compile(
 def give_repository(slot: Slot, commit: str) -> None:
     """At a detached `commit`, with the user's branches and tags. Objects are borrowed."""
     ours = slot.home / "git"
-    theirs = slot.root / git_line(slot.root, "rev-parse", "--git-common-dir")
+    theirs = common_git_folder(slot.root)
     for stale in (ours, slot.tree / ".git"):
         slot.discard(stale)
     for folder in ("objects/info", "refs", "info"):

@@ -10,7 +10,7 @@ from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git
 from chit.system.lock import Lock
-from chit.workspace import submodules
+from chit.workspace import lfs, submodules
 from chit.workspace.base import Base
 from chit.workspace.capture import capture
 from chit.workspace.dependencies import Dependencies
@@ -134,6 +134,7 @@ class Sandbox(Place):
             yield from ((path + name, at) for name, at in written(scan(f"{self.path}/{path}"), {}))
 
     def _move_to(self, tree: str) -> None:
+        lfs.put_back(self.root)
         self._index.git("read-tree", "-u", "--reset", tree)
         self._drop_bytecode(differences(self.root, self._tree, tree))
         self._tree = tree

@@ -9,6 +9,7 @@ from typing import IO, Literal
 from chit.errors import ChitError
 from chit.system.files import replacing
 from chit.system.git import git, git_line, git_line_or_none
+from chit.workspace import lfs
 from chit.workspace.base import Base, Change
 from chit.workspace.entries import differences, split
 from chit.workspace.index import git_folder, snapshot_checkout
@@ -59,6 +60,7 @@ def forget(root: Path, *owners: str) -> None:
 
 def commit_tree(root: Path, tree: str, parent: str | None, message: str) -> str:
     """As the user, if git knows who that is."""
+    lfs.put_back(root)
     known = git_line_or_none(root, "var", "GIT_COMMITTER_IDENT")
     settings = () if known else ("user.name=chit", "user.email=chit@localhost")
     args = ("commit-tree", "--no-gpg-sign", tree, *(("-p", parent) if parent else ()))

@@ -104,11 +104,12 @@ def test_an_apply_that_was_killed_half_way_is_finished(project, trees):
 def test_a_branch_has_uncommitted_work_only_if_the_change_builds_on_it(project, dirty, commits):
     project.config(r=routine(write()))
     project.commit(BEFORE)
-    project.write({dirty: "mine\n"})
+    project.write({dirty: "mine\n", "private-notes": ""})
     project.script({"shell": CHANGE})
     project.chit("run", "r")
     project.chit("apply", "last", "--branch", "b")
     assert project.git("rev-list", "--count", "main..b") == str(commits)
+    assert "private-notes" not in project.git("ls-tree", "b")
     assert project.git("diff", "--name-only", "b~", "b").split() == [
         "deep/deleted",
         "edited",
@@ -116,6 +117,20 @@ def test_a_branch_has_uncommitted_work_only_if_the_change_builds_on_it(project, 
     ]
     for name in ("b", "main", "a..b"):
         assert "choose another" in project.chit("apply", "last", "--branch", name, code=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--skip-smudge"]])
+def test_lfs_content_arrives_even_after_a_prune(project, flags):
+    project.git("lfs", "install", *flags)
+    project.config(r=routine(write()))
+    project.commit({".gitattributes": "*.dat filter=lfs diff=lfs -text\n", "old.dat": "old"})
+    project.script({"write": {"old.dat": "edited", "new.dat": "new"}})
+    project.chit("run", "r")
+    project.chit("cleanup")
+    project.git("lfs", "prune")
+    project.chit("apply", "last")
+    assert (project.read("old.dat"), project.read("new.dat")) == ("edited", "new")
 
 
 @pytest.mark.slow

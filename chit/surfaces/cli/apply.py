@@ -34,7 +34,8 @@ def apply(
         show_json(applied_json(receipt, branch))
     elif branch:
         show(f"committed {receipt.id} ({receipt.status}) on {branch}:\n{file_list(receipt.patch)}")
-        tell(f"\nNext:\n  git merge {shlex.quote(branch)}")
+        quoted = shlex.quote(branch)
+        tell(f"\nNext:\n  git log --stat ..{quoted}\n  git merge {quoted}")
     else:
         show(f"applied {receipt.id} to {receipt.run.root}:\n{file_list(receipt.patch)}")
     for warning in warnings(receipt):
