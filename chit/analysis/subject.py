@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeVar
 
 from chit.analysis.lookalikes import attempted
 from chit.analysis.schemas import Document
+from chit.analysis.suggestions import Suggestions
 from chit.analysis.taint import Taint
 from chit.analysis.values import documents
-from chit.diagnostics import Location, Related, suggest
+from chit.diagnostics import Location, Related
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.loop import FieldEquals, Proceeds, TextEquals
 from chit.ir.places import Origin, Place
@@ -17,9 +18,6 @@ from chit.ir.program import Broken, Call, Program, Routine, Step, templates
 from chit.ir.template import InputRef, Reference, StepRef, references
 
 Kind = TypeVar("Kind")
-
-# Each suggestion reads every name, so a file with thousands of faults gets only the first ones.
-_SUGGESTION_BUDGET = 50_000
 
 
 class Finding(NamedTuple):
@@ -56,7 +54,7 @@ class Subject:
     """Whether an earlier rule found an error."""
     silenced: set[tuple[str | None, str]] = field(default_factory=set, init=False)
     """Each `allow` that an earlier rule's finding met: its step, if it has one, and its slug."""
-    _names_compared: int = field(default=0, init=False)
+    _suggestions: Suggestions = field(default_factory=Suggestions, init=False)
 
     @property
     def origin(self) -> Origin:
@@ -147,11 +145,7 @@ class Subject:
         return Related(self.locate(place), message)
 
     def suggest(self, name: str, known: Iterable[str], noun: str) -> str:
-        if self._names_compared > _SUGGESTION_BUDGET:
-            return f"use one of the {noun} that are declared"
-        names = list(known)
-        self._names_compared += len(names)
-        return suggest(name, names, noun)
+        return self._suggestions.help(name, known, noun)
 
 
 def _effects_known(program: Program, origin: Origin) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from chit.analysis.suggestions import Suggestions
 from chit.diagnostics import Diagnostic, Location, suggest
 from chit.errors import ChitError
 from chit.frontend import rules
@@ -20,7 +21,6 @@ UNKNOWN = "unknown"
 PROFILES_FIRST = ("profiles", "agents")
 AGENTS_FIRST = ("agents", "profiles")
 
-_SUGGESTION_BUDGET = 50_000  # Each suggestion reads every name, and faults may be thousands.
 _OWN_ADAPTER = {"command": "command", "strictMcp": "claude", "passModelOnResume": "claude"}
 _GLOBAL_ONLY = ("env", "strictMcp", "command")
 _FIELDS = {
@@ -61,7 +61,7 @@ class Registry:
         self._config = config
         self._profiles: dict[Entry, Profile] = {}
         self._roles: dict[Entry, Role] = {}
-        self._names_compared = 0
+        self._suggestions = Suggestions()
 
     def look_up(self, name: Node, *sections: str) -> Entry | None:
         """The entry that a value names. If there is none, that is reported."""
@@ -104,11 +104,8 @@ class Registry:
         if sections == ("routines",) and self._config.find(name, "recipes"):
             return "that is a recipe, and a step can run only a routine"
         define = f"define it under `{sections[0]}` in the config"
-        if self._names_compared > _SUGGESTION_BUDGET:
-            return define
-        known = {id for section in sections for id in self._config.sections[section]}
-        self._names_compared += len(known)
-        hint = suggest(name[:100], known, sections[0])
+        known = (id for section in sections for id in self._config.sections[section])
+        hint = self._suggestions.help(name, known, sections[0])
         return hint if hint.endswith("?") else f"{define}; {hint}"
 
     def _binding_name(self, entry: Entry) -> str:

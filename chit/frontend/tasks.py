@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import PureWindowsPath
 from typing import Any
 
-from chit.diagnostics import Diagnostic, Location, Related, suggest
+from chit.analysis.suggestions import Suggestions
+from chit.diagnostics import Diagnostic, Location, Related
 from chit.frontend import rules
 from chit.frontend.cycles import walk
 from chit.frontend.files import Files, join
@@ -17,8 +19,6 @@ from chit.frontend.policy import required_checks
 from chit.frontend.wording import quote
 from chit.ir.places import Place
 from chit.ir.tasks import Choice, Consumed, Handoff, Kind, Task, TaskGraph
-
-_MOST_SUGGESTIONS = 50  # Each one reads every id.
 
 
 @dataclass
@@ -98,9 +98,9 @@ def _plan(top: Node, files: Files, max_iterations: int | None) -> LoweredGraph:
             max_consumed_bytes=step.max_consumed_bytes,
         )
         written.append(Written(task, node, target or node, places))
-    by_id = _link(written, "dependsOn", "step")
+    by_id, suggestions = _link(written, "dependsOn", "step"), Suggestions()
     for each in written:
-        each.task = replace(each.task, consumes=tuple(_consumes(each, by_id)))
+        each.task = replace(each.task, consumes=tuple(_consumes(each, by_id, suggestions)))
     tasks = tuple(each.task for each in written)
     steps = [_normal(each, dependsOn=each.task.dependencies) for each in written]
     graph = TaskGraph(kind="plan", id=plan.id, title=plan.title.strip(), tasks=tasks)
@@ -194,9 +194,9 @@ def _link(written: list[Written], key: str, noun: str) -> dict[str, Written]:
             each.node["id"].fault(rules.DUPLICATE_ID, message, "rename one", related=related)
     named = (node for each in written for node in each.node.elements(key))
     all_named = all("id" in each.node for each in written)
-    for number, node in enumerate(node for node in named if all_named and node.value not in by_id):
-        few = number < _MOST_SUGGESTIONS
-        help = suggest(node.value[:100], by_id, f"{noun}s") if few else "remove it"
+    suggestions = Suggestions()
+    for node in (node for node in named if all_named and node.value not in by_id):
+        help = suggestions.help(node.value, by_id, f"{noun}s")
         node.fault(rules.UNKNOWN_STEP, f"there is no {noun} {quote(node.value)}", help)
     for id, cycles in walk(by_id, lambda id: _known_dependencies(id, by_id), str):
         for node in by_id[id].node.elements(key):
@@ -221,23 +221,29 @@ def _handoffs(step: Node) -> Iterator[Handoff]:
         yield Handoff(name, handoff.path, handoff.max_bytes)
 
 
-def _consumes(step: Written, by_id: dict[str, Written]) -> Iterator[Consumed]:
-    nodes = list(step.node.elements("consumes"))
-    first = [id for id in step.task.dependencies if nodes and id in by_id]
-    earlier = {id for id, _ in walk(first, lambda id: _known_dependencies(id, by_id), str)}
+def _consumes(
+    step: Written, by_id: dict[str, Written], suggestions: Suggestions
+) -> Iterator[Consumed]:
+    first = {id for id in step.task.dependencies if id in by_id}
+
+    @cache
+    def earlier() -> set[str]:
+        """It may be every step, so it is found only for a handoff from further back."""
+        return {id for id, _ in walk(first, lambda id: _known_dependencies(id, by_id), str)}
+
     aliases: set[str] = set()
-    for node in nodes:
+    for node in step.node.elements("consumes"):
         model = node.read(models.Consumed)
         if node.faulty:
             continue
         if not (producer := by_id.get(model.step)):
-            help = suggest(model.step[:100], by_id, "steps")
+            help = suggestions.help(model.step, by_id, "steps")
             node["step"].fault(rules.UNKNOWN_STEP, f"there is no step {quote(model.step)}", help)
         elif model.handoff not in (offered := [each.name for each in producer.task.handoffs]):
             message = f"{quote(model.step)} has no handoff {quote(model.handoff)}"
-            help = suggest(model.handoff[:100], offered, "handoffs of that step")
+            help = suggestions.help(model.handoff, offered, "handoffs of that step")
             node["handoff"].fault(rules.INVALID_VALUE, message, help)
-        elif model.step not in earlier:
+        elif model.step not in first and model.step not in earlier():
             message = f"this step does not depend on {quote(model.step)}, so it may run first"
             node["step"].fault(rules.INVALID_VALUE, message, "add that step to `dependsOn`")
         if model.alias in aliases:

@@ -138,3 +138,10 @@ def test_a_person_takes_a_goal_to_a_branch_by_typing_what_chit_prints(project):
     assert project.chit("plan", "list", "--json").json[0]["steps"] == {"applied": 1}
     (project.root / ".chit/jobs/p/state.json").write_text('{"format": 2}')
     assert "newer chit" in project.chit("wait", "p", code=1).stderr
+
+
+def test_of_very_many_unknown_steps_only_the_first_get_a_suggestion(compiler):
+    steps = [step(f"step-{n}", consumes=[TAKES | {"step": f"stpe-{n}"}]) for n in range(200)]
+    first, *_, last = compiled(compiler, plan(*steps)).diagnostics
+    assert first.help == "did you mean `step-0`?"
+    assert last.help == "use one of the steps that are declared"
