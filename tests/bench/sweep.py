@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from tests.bench.harness import call, chain, clone_runs, edit, routine, task
+from tests.support.project import eventually
 
 ASK = {"id": "ask", "ask": "Go on?"}
 
@@ -17,10 +18,20 @@ def steps(bench, count):
 
 
 def iterations(bench, count):
-    build = call("build", "echo x >> log", agent="writer")
+    build = call("build", "echo x >> log", ["inputs.task"], agent="writer")
     test = {"id": "test", "check": f"test $(wc -l < log) = {count}"}
     repeat = {"until": "checks-pass", "maxIterations": count}
-    return bench.project(r=routine(build, test, repeat=repeat))
+    return bench.project(r=routine(build, test, repeat=repeat, input="task"))
+
+
+def live_steps(bench, count):
+    """A run that has come that far, and sleeps."""
+    long, mark = chain(bench, count), bench.folder / f"reached-{count}"
+    long["steps"][-1]["prompt"] += f"do:touch {mark}; sleep 60\n"
+    root = bench.project(r=long)
+    bench.command(root, "run r --background")()
+    eventually(mark.exists)
+    return root
 
 
 def replying(bench, **result):
@@ -49,15 +60,19 @@ def patch_lines(bench, lines):
     return writing(bench, {}, f"seq -f 'line %g of a long file' {lines} > long")
 
 
-def past_runs(bench, count):
+def past_runs(bench, count, flags="--auto-apply"):
     root = writing(bench, {}, "echo x > new")
-    bench.command(root, "run r")()
+    bench.command(root, f"run r {flags}")()
     clone_runs(root, count)
     runs = Path(root, ".chit/runs").iterdir()
     refs = "".join(f"create refs/chit/{run.name}/base HEAD\n" for run in runs)
     bench.run("git", "update-ref", "--stdin", cwd=root, input=refs)
     bench.run("git", "pack-refs", "--all", cwd=root)  # As git's own gc leaves them.
     return root
+
+
+def unapplied_runs(bench, count):
+    return past_runs(bench, count, flags="")
 
 
 def tasks(bench, count):
@@ -91,7 +106,7 @@ def faults(bench, count):
 
 
 # A line is a shell command, a tool's call, a Studio address or Python. They run in order, and
-# `$NAME` is the value that an earlier line's JSON last gave for it.
+# `$NAME` is the value that an earlier line's JSON last gave for it. Git's lines are not shown.
 VIEWS = """
 chit status; chit wait; chit trace; chit trace --full; chit trace --json --full; chit result
 chit_status(run_id='last'); chit_trace(run_id='last'); chit_trace(run_id='last', full=True)
@@ -112,7 +127,10 @@ CASES = {
         chit_start(recipe='asks'); chit_next(run_id='last'); chit_cancel(run_id='last')
         chit.resume('last'); chit_resume(run_id='last', answer='yes', mode='foreground')
         chit install r --as claude-skill --to skills; chit uninstall r --to skills""",
-    (iterations, 10): f"chit run r; {VIEWS}; GET runs/last/step?step=test@1",
+    (iterations, 10): f"chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1",
+    (live_steps, 100): """
+        chit ps; chit_status(); GET runs; POST runs/last/stop; ! chit wait
+        chit resume --background; chit stop last; ! chit wait""",
     (reply_kilobytes, 1_000): f"""
         chit run r; {VIEWS}; GET runs/last/output; GET runs/last/step?step=s0@1
         GET runs/last/details""",
@@ -121,7 +139,8 @@ CASES = {
     (past_runs, 1_000): f"""
         chit runs --limit 0; chit runs --scope none; ! chit run r --approved 0; chit_status()
         {COMPLETE.format("trace run-")}; GET runs; GET runs?from=900; chit_cleanup()
-        chit cleanup --older-than 0s --dry-run; chit cleanup --older-than 0s --discard""",
+        chit cleanup --older-than 0s --dry-run; chit cleanup --older-than 0s""",
+    (unapplied_runs, 100): "chit cleanup --older-than 0s; chit cleanup --older-than 0s --discard",
     (tasks, 200): """
         chit check plan.json batch.json; chit inspect plan.json; chit plan start plan.json
         chit orchestrate "$$(cat goal)"; chit_orchestrate(goal=open('goal').read())
@@ -133,6 +152,9 @@ CASES = {
         chit batch advance; chit status $batch_id; chit trace $batch_id; GET jobs/$batch_id
         chit stop $batch_id; chit_resume(batch_id='last'); chit_cancel(batch_id='last')
         chit cleanup $batch_id --discard""",
+    (tasks, 5): """
+        chit batch start batch.json --json; chit batch start batch.json --confirm $approvalHash
+        chit batch drive --json; chit_wait(batch_id='last'); chit cleanup $batch_id""",
     (past_jobs, 50): "chit batch list; chit plan list; chit_status(); GET batches; GET plans",
     (routines, 50): f"""
         chit routines; chit check; chit check --changed chit.config.json; chit run r0
@@ -155,7 +177,7 @@ def sweep(bench, only=()):
             costs = list(zip(*(measure(bench, line, *each) for each in projects), strict=True))
             cells = [f"{small:.3g} / {large:.3g}" for small, large in costs]
             ratios = [f"{large / small:.1f}" for small, large in costs[1:]]
-            if "chit" in line or line.startswith("GET"):
+            if not line.startswith("git"):
                 shown = line.replace("|", r"\|")
                 yield f"| {' | '.join([name, f'`{shown}`', *cells, *ratios])} |"
 
