@@ -61,7 +61,13 @@ class Project:
         def env_values(program: Program, cwd: Path) -> dict[str, dict[str, str]]:
             return Compiler(cwd, use_global=self.use_global).env_values(program)
 
-        return reopen(self.store.find(run_id), env_values, raised, answer)
+        run = self.store.find(run_id)
+        if job := Receipt.read(run).ready.part_of:
+            raise ChitError(
+                f"{run.id} is part of {job}, and goes on only under its approval",
+                f"resume that: `chit resume {job}`",
+            )
+        return reopen(run, env_values, raised, answer)
 
     def read_replies(self, path: str | Path) -> object:
         document = self.compiler.config.files.load(self.cwd / path)

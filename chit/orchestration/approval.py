@@ -39,6 +39,8 @@ class Approval:
     """From the root. It decides which config is read."""
     use_global: bool
     allow_unenforced: bool
+    cluster: str | None = None
+    """The address of the Dask scheduler whose workers run the tasks."""
     launch: int = 1
     """Counts launches of this very thing, so that no hash starts two."""
     replaces: str | None = None

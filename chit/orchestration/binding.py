@@ -113,7 +113,7 @@ def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
         yield f"base commit: {old.base_sha[:12]} -> {new.base_sha[:12]} ({new.base_ref})"
     elif old.base_ref != new.base_ref:
         yield f"base: {old.base_ref} -> {new.base_ref}"
-    for name in ("repository", "cwd", "use_global", "allow_unenforced"):
+    for name in ("repository", "cwd", "use_global", "allow_unenforced", "cluster"):
         if getattr(old, name) != getattr(new, name):
             yield f"{to_camel(name)}: {getattr(old, name)} -> {getattr(new, name)}"
     yield from _changed_fields(old.graph, new.graph)

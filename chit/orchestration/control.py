@@ -7,7 +7,7 @@ from chit.errors import ChitError, UsageError
 from chit.orchestration.approval import Approvals
 from chit.orchestration.binding import Resolver
 from chit.orchestration.engine import continuable, start_tasks
-from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.executor import executor_for
 from chit.orchestration.job import UNSUCCESSFUL, Job
 from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
@@ -53,10 +53,13 @@ def resume(
     hash: str | None = None,
     raised: Raised | None = None,
     answer: str | None = None,
-    executor: Executor | None = None,
+    answered: str | None = None,
 ) -> Job | Drifted:
-    """Try each unsuccessful task again. After drift this is a dry run, until it has the hash."""
-    with closing(LocalExecutor()) as local, job.locked() as job:
+    """Try each unsuccessful task again. After drift this is a dry run, until it has the hash.
+
+    `answered` is the task that the answer is for, which need not be said if only one has asked.
+    """
+    with closing(executor_for(job.approval.cluster)) as executor, job.locked() as job:
         settle(job)
         _require_open(job, "resume")
         resolver = Resolver.of(job.approval, job.root)
@@ -65,7 +68,7 @@ def resume(
             bound = job.approval.bound | {task.id: resolver.resolve(task).bound for task in left}
             approval = replace(job.approval, bound=bound, replaces=job.state.approval)
             proposal = Proposal(approval, resolver, notes=_fresh_starts(job, resolver))
-            preflight(resolver, approval.allow_unenforced)
+            preflight(resolver, approval)
             if hash is not None:
                 require_match(given_hash(hash), proposal)
             Approvals(job.store).save(approval, resolver.programs())
@@ -74,11 +77,13 @@ def resume(
             job.state.approval = approval.hash
         elif hash is not None:
             require_match(given_hash(hash), Proposal(job.approval, resolver))
-        _queue_again(job, raised or Raised(), answer)
+        if job.approval.cluster and left and not changes:
+            preflight(resolver, job.approval)
+        _queue_again(job, raised or Raised(), answer, answered)
         job.state.cancelled, job.state.drift = False, []
         job.save()
         settle(job)
-        start_tasks(job, executor or local)
+        start_tasks(job, executor)
     return job
 
 
@@ -99,14 +104,21 @@ def _require_open(job: Job, verb: str) -> None:
         raise ChitError(f"{job.id} is {policy.finished}, so there is nothing to {verb}")
 
 
-def _queue_again(job: Job, raised: Raised, answer: str | None) -> None:
+def _queue_again(job: Job, raised: Raised, answer: str | None, answered: str | None) -> None:
     again = job.tasks(*UNSUCCESSFUL)
     runs = {t.id: continuable(job, p, job.approval.bound[t.id].digest) for t, p in again}
     asking = [id for id, receipt in runs.items() if receipt and receipt.question]
+    if answered is not None:
+        if answered not in asking:
+            help = f"the answer can be for {listing(asking)}" if asking else "leave the task out"
+            raise UsageError(f"`{answered}` has asked nothing", help)
+        asking = [answered]
     if answer is not None and len(asking) != 1:
         raise UsageError(
             f"{listing(asking)} each wait for an answer" if asking else "nothing has been asked",
-            "resume each one's own run with its answer" if asking else "resume without an answer",
+            "say which it is for, with `--task` or `task_id`"
+            if asking
+            else "resume without an answer",
         )
     for task, progress in again:
         # If only its branch was in the way, there is nothing to run again.

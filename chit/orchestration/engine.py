@@ -12,7 +12,7 @@ from chit.interpreter.launch import Launch, Pending, reopen
 from chit.ir.tasks import Task
 from chit.orchestration import branches
 from chit.orchestration.binding import Resolved, Resolver
-from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.executor import Executor, executor_for
 from chit.orchestration.handoffs import briefing
 from chit.orchestration.job import Job, Progress
 from chit.orchestration.landing import explained, settle
@@ -32,25 +32,25 @@ class Driven:
     advances: int
 
 
-def advance(job: Job, executor: Executor | None = None) -> Job:
+def advance(job: Job) -> Job:
     """One move, with no waiting. It never passes a gate."""
-    with closing(LocalExecutor()) as local, job.locked() as job:
+    with closing(executor_for(job.approval.cluster)) as executor:
+        return _advance(job, executor)
+
+
+def _advance(job: Job, executor: Executor) -> Job:
+    with job.locked() as job:
         settle(job)
-        start_tasks(job, executor or local)
+        start_tasks(job, executor)
     return job
 
 
-def drive(
-    job: Job,
-    stop: Stop,
-    watch: Callable[[Job], None] | None = None,
-    executor: Executor | None = None,
-) -> Driven:
+def drive(job: Job, stop: Stop, watch: Callable[[Job], None] | None = None) -> Driven:
     """Advance whenever a run ends, until a person is needed. Stopping leaves the runs going."""
     advances = 0
-    with closing(LocalExecutor()) as local:
+    with closing(executor_for(job.approval.cluster)) as executor:
         while True:
-            job, advances = advance(job, executor or local), advances + 1
+            job, advances = _advance(job, executor), advances + 1
             if watch:
                 watch(job)
             status = POLICIES[job.kind].status(job)
@@ -99,10 +99,11 @@ def _start(
                 allow_unenforced_permissions=job.approval.allow_unenforced,
                 id=progress.run,
                 part_of=job.id,
+                elsewhere=bool(job.approval.cluster),
             )
             pending = resolver.project.start(resolved.compiled, launch, task=text)
         executor.start(pending)
-    except Busy:  # Someone has resumed the run itself.
+    except Busy:  # Its last process has yet to let go.
         pass
     except (ChitError, OSError) as error:
         progress.stage, progress.error = "failed", f"it could not start: {explained(error)}"
@@ -141,7 +142,8 @@ def _reopen(job: Job, progress: Progress, resolved: Resolved, resolver: Resolver
     progress.stage = "starting"
     job.save()
     env_values = resolver.project.compiler.env_values
-    return reopen(receipt.run, lambda program, _: env_values(program), raised, progress.answer)
+    elsewhere = bool(job.approval.cluster)
+    return reopen(receipt.run, lambda one, _: env_values(one), raised, progress.answer, elsewhere)
 
 
 def _await_change(job: Job, stop: Stop, watch: Callable[[Job], None] | None) -> None:

@@ -4,27 +4,29 @@ import json
 import os
 import socket
 import sys
-from typing import Protocol
+from typing import ClassVar
 
+from chit.cluster.address import require_usable
 from chit.interpreter.launch import Pending
 from chit.system.process import start_detached
 
-
-class Executor(Protocol):
-    def start(self, pending: Pending) -> None:
-        """Take the run over, and return at once. It has ended when its lock is let go."""
-
-    def close(self) -> None:
-        """No more will be started. Those that were go on."""
+_NURSERY = "chit.orchestration.nursery"
 
 
-class LocalExecutor:
+class Executor:
     """Each run gets a process of its own, forked from one that has done the importing."""
+
+    module: ClassVar[str]
+    """Its `work` is what that process does with the orders."""
 
     def __init__(self) -> None:
         self._line: socket.socket | None = None
 
+    def orders(self, pending: Pending) -> dict[str, object]:
+        return pending.orders()
+
     def start(self, pending: Pending) -> None:
+        """Take the run over, and return at once. It has ended when its lock is let go."""
         reader, writer = os.pipe()
         with pending.recorder, os.fdopen(writer, "wb") as orders:
             try:
@@ -32,9 +34,10 @@ class LocalExecutor:
                 self._send(pending, [pending.recorder.lock.descriptor, reader])
             finally:
                 os.close(reader)
-            orders.write(json.dumps(pending.orders()).encode())
+            orders.write(json.dumps(self.orders(pending)).encode())
 
     def close(self) -> None:
+        """No more will be started. Those that were go on."""
         if self._line:
             self._line.close()
             self._line = None
@@ -49,10 +52,30 @@ class LocalExecutor:
         self._line, theirs = socket.socketpair()
         with theirs:
             start_detached(
-                [sys.executable, "-P", "-m", "chit.orchestration.nursery", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", _NURSERY, str(theirs.fileno()), self.module],
                 cwd=pending.run.root,
                 stdin=b"",
                 log=pending.run.root / ".chit" / "workers.log",
                 pass_fds=[theirs.fileno()],
             )
             socket.send_fds(self._line, [b"."], descriptors)
+
+
+class LocalExecutor(Executor):
+    module = "chit.interpreter.worker"
+
+
+class ClusterExecutor(Executor):
+    module = "chit.cluster.relay"
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        require_usable(address)
+        self._address = address
+
+    def orders(self, pending: Pending) -> dict[str, object]:
+        return pending.orders() | {"env": {}, "cluster": self._address}
+
+
+def executor_for(cluster: str | None) -> Executor:
+    return ClusterExecutor(cluster) if cluster else LocalExecutor()

@@ -53,7 +53,7 @@ class Progress:
     run: str | None = None
     run_status: str | None = None
     journal_size: int = 0
-    """When the run was last read. If it has grown, someone has resumed the run itself."""
+    """When the run was last read. It is read again only if it has grown."""
     spent: dict[str, Spend] = field(default_factory=dict)
     """By run, earlier tries too."""
     elapsed_ms: int = 0

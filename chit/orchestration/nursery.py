@@ -9,13 +9,14 @@ import os
 import signal
 import socket
 import sys
+from importlib import import_module
 
-from chit.interpreter.worker import work
 from chit.runs.journal import prepare_readers
 
 
 def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a worker.
+    work = import_module(sys.argv[2]).work
     prepare_readers()
     gc.freeze()  # Or each worker's first collection would copy every page.
     with socket.socket(fileno=int(sys.argv[1])) as line:

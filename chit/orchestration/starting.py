@@ -1,25 +1,30 @@
 """The first gate: a dry run that gives a hash, and the launch that takes it back."""
 
 import json
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from chit.api import Project
+from chit.cluster.address import require_usable
 from chit.compiler import CompiledGraph
 from chit.errors import ChitError, UsageError
 from chit.frontend.jsontext import Document, parse_json
 from chit.interpreter.launch import require_agents
+from chit.interpreter.preparation import paths_to_copy
 from chit.ir.tasks import Kind, TaskGraph
 from chit.orchestration import branches
 from chit.orchestration.approval import Approval, Approvals
 from chit.orchestration.binding import Resolver
 from chit.orchestration.engine import start_tasks
-from chit.orchestration.executor import Executor, LocalExecutor
+from chit.orchestration.executor import executor_for
 from chit.orchestration.job import Job, Progress, State, exists
 from chit.runs.events import now
 from chit.runs.store import Store
+from chit.runs.wording import listing
 from chit.system.git import git
 from chit.system.lock import Lock
 
@@ -33,6 +38,7 @@ class Request:
     base_branch: str | None = None
     max_iterations: int | None = None
     allow_unenforced: bool = False
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,18 +68,23 @@ def inline(name: str, value: Any) -> Document:
 def dry_run(project: Project, request: Request) -> Proposal:
     proposal = _propose(project, request)
     Approvals(project.store).save(proposal.approval, proposal.resolver.programs())
+    return replace(proposal, notes=tuple(_left_behind(project.store.root, proposal)))
+
+
+def _left_behind(root: Path, proposal: Proposal) -> Iterator[str]:
     status = ("status", "--porcelain", "--untracked-files=no")
-    if git(project.store.root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}):
-        note = (
-            "Your checkout has uncommitted changes. The work starts from the commit without them."
-        )
-        return replace(proposal, notes=(note,))
-    return proposal
+    if git(root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}):
+        yield "Your checkout has uncommitted changes. The work starts from the commit without them."
+    if not proposal.approval.cluster:
+        return
+    programs = proposal.resolver.programs().values()
+    if copied := sorted({path for program in programs for path in paths_to_copy(program)}):
+        yield f"Workers do not get what `sandbox.copy` names: {listing(copied)}."
+    if git(root, "ls-tree", proposal.approval.base_sha, ".gitmodules"):
+        yield "Submodules are empty on a worker."
 
 
-def confirm(
-    project: Project, request: Request, hash: str | None, executor: Executor | None = None
-) -> Launched:
+def confirm(project: Project, request: Request, hash: str | None) -> Launched:
     store, approvals, hash = project.store, Approvals(project.store), given_hash(hash)
     shown = approvals.find(hash)
     job = _launch_of(store, hash)
@@ -92,8 +103,8 @@ def confirm(
         tasks = {task.id: Progress() for task in approval.graph.tasks}
         job = Job(store, id, State(hash, hash, now(), approval.base_sha, tasks))
         job.save()
-    with closing(LocalExecutor()) as local, job.locked() as job:
-        start_tasks(job, executor or local)
+    with closing(executor_for(approval.cluster)) as executor, job.locked() as job:
+        start_tasks(job, executor)
     return Launched(job, earlier=False)
 
 
@@ -134,24 +145,32 @@ def _propose(project: Project, request: Request) -> Proposal:
         cwd=project.cwd.relative_to(store.root).as_posix(),
         use_global=project.use_global,
         allow_unenforced=request.allow_unenforced,
+        cluster=request.cluster,
     )
     if (folder := f"chit-{graph.kind}") in branches.under(store.root, folder):
         message = f"the branch `{folder}` stands where chit's own branches go"
         raise ChitError(message, f"rename it: `git branch -m {folder} NAME`")
-    preflight(resolver, request.allow_unenforced)
+    preflight(resolver, approval)
     while _launch_of(store, approval.hash):
         approval = replace(approval, launch=approval.launch + 1)
     return Proposal(approval, resolver, compiled)
 
 
-def preflight(resolver: Resolver, allow_unenforced: bool) -> None:
+def preflight(resolver: Resolver, approval: Approval) -> None:
     """The last step's missing CLI is found before the first step is paid for."""
     distinct = {
         frozenset(one for member in program.family for one in member.participants.values()): program
         for program in resolver.programs().values()
     }
+    if approval.cluster is not None:
+        require_usable(approval.cluster)
+        from chit.cluster.connection import require_cluster
+
+        require_cluster(approval.cluster, distinct.values(), approval.allow_unenforced)
+        return
     for program in distinct.values():
-        require_agents(program, resolver.project.compiler.env_values(program), allow_unenforced)
+        env_values = resolver.project.compiler.env_values(program)
+        require_agents(program, env_values, approval.allow_unenforced)
 
 
 def _launch_of(store: Store, hash: str) -> Job | None:

@@ -34,6 +34,7 @@ def job_json(job: Job, full: bool = False) -> Json:
         status=policy.status(job),
         baseSha=job.approval.base_sha,
         **own,
+        cluster=job.approval.cluster,
         approvalHash=state.approval if full else None,
         drift=(startable and state.drift) or None,
         cleanedAt=state.cleaned_at,

@@ -27,6 +27,7 @@ def job_text(job: Job, trace: bool = False) -> str:
     cleaned = ", cleaned up" * ("cleanedAt" in view)
     head = [f"{job.id}{title}: {view['status']}{cleaned}", tally(view), cost(job_spend(job))]
     head += [f"branch {view['integrationBranch']}"] if job.kind == "plan" else []
+    head += [f"cluster {view['cluster']}"] if "cluster" in view else []
     if trace:
         head.append(f"started {clock(job.state.created_at)} from {view['baseSha'][:12]}")
         head.append(f"approval {view['approvalHash']}")

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from chit.orchestration.starting import Proposal
 
 _BUILT_IN = "built-in loop"
+_ON_A_CLUSTER = (
+    "its workers get the base commit, its history, and all below",
+    "they use their own agent logins and env values",
+)
 _ASK = "Show the user what would run. Only if they approve it, call"
 # Facts that follow from the rest, or that no approval turns on.
 _DERIVED = {"target", "capabilities", "surfaces", "worstCase", "diagnostics", "sandboxed", "id"}
@@ -114,6 +118,7 @@ def proposal_text(proposal: "Proposal") -> str:
         *([("config from", [approval.cwd])] * (approval.cwd != ".")),
         *([("config", ["without the global layer"])] * (not approval.use_global)),
         *([("permissions", ["not all need be enforced"])] * approval.allow_unenforced),
+        *([("cluster", [str(approval.cluster), *_ON_A_CLUSTER])] * bool(approval.cluster)),
         ("base", [f"{approval.base_ref}, at {approval.base_sha}"]),
         *([("launch", [f"number {approval.launch} of this very thing"])] * (approval.launch > 1)),
     ]
@@ -157,6 +162,7 @@ def _bound(proposal: "Proposal") -> Json:
         "cwd": approval.cwd != "." and approval.cwd,
         "noGlobal": not approval.use_global,
         "allowUnenforcedPermissions": approval.allow_unenforced,
+        "cluster": approval.cluster,
         "launch": approval.launch > 1 and approval.launch,
         "notes": list(proposal.notes),
     }

@@ -223,7 +223,7 @@ def _next_action(receipt: Receipt) -> str:
         return "Call chit_wait to wait for its end."
     if receipt.is_open:
         return "Call chit_next."
-    if receipt.question:
+    if receipt.question and not receipt.ready.part_of:
         return "Put the question to the user, then call chit_resume with their `answer`."
     if receipt.ready.part_of:
         return f"Go on with {receipt.ready.part_of}, which this run is part of."

@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import commands, orchestration, runs, sweep
+from tests.bench import cluster, commands, orchestration, runs, sweep
 from tests.bench.harness import Bench
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
         orchestration.warm_status,
         runs.background,
         orchestration.batch,
+        cluster.cluster,
     )
 }
 

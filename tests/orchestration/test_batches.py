@@ -8,6 +8,7 @@ from chit.orchestration.claims import overlap
 from chit.workspace.policy import matches
 from tests.support.jobs import (
     EDIT,
+    Refused,
     asked,
     await_call,
     branches,
@@ -134,3 +135,19 @@ FILES = [f + n for f in ("", "a/", "b/", "a/a/", "a/b/", "b/a/") for n in ("a", 
 def test_claims_that_share_a_path_clash(one, other):
     if any(matches(one, path) and matches(other, path) for path in FILES):
         assert overlap(one, other)
+
+
+def test_a_task_goes_on_only_through_its_batch_which_takes_each_answer(project, tools):
+    ask = {"id": "sure", "ask": "Really?", "gate": True}
+    project.config(edit=EDIT | {"steps": [ask, *EDIT["steps"]]})
+    project.script(*map(makes, "ab"))
+    id = tools.launch("batch", tasks=[*map(task, "ab")])
+    run, batch = tools.wait(**id)["tasks"][1]["run_id"], id["batch_id"]
+    assert f"chit resume {batch}" in project.chit("resume", run, "--answer", "yes", code=1).stderr
+    assert f"chit resume {batch}" in project.chit("status", run, code=None).stdout
+    with pytest.raises(Refused, match="each wait for an answer"):
+        tools.resume(**id, answer="yes")
+    tools.resume(**id, answer="yes", task_id="b")
+    assert statuses(tools.wait(**id)) == {"a": "needs_attention", "b": "review_ready"}
+    project.chit("resume", batch, "--answer", "yes", "--task", "a")
+    assert asked(project) == ["b", "a"]

@@ -118,15 +118,14 @@ def test_a_killed_worker_fails_its_step_and_resume_repeats_no_finished_call(proj
     assert asked(project) == ["a"]
 
 
-@pytest.mark.parametrize("through", ["the plan", "the run"])
-def test_a_question_needs_a_human(project, tools, through):
+def test_a_question_needs_a_human(project, tools):
     ask = {"id": "sure", "ask": "Really?", "gate": True}
     project.config(edit=routine(ask, write("build", "{{ inputs.task }}"), input="task"))
     project.script(makes("a"))
     id = tools.launch("plan", plan=TWO)
     first = tools.plan_drive(**id)["steps"][0]
     assert first["status"] == "needs_human" and "Really?" in first["error"]
-    tools.resume(**(id if through == "the plan" else {"run_id": first["run_id"]}), answer="yes")
+    tools.resume(**id, answer="yes")
     assert tools.plan_drive(**id)["driveResult"] == "ready_for_apply"
 
 

@@ -1,5 +1,7 @@
 """`chit batch`."""
 
+from typing import Annotated
+
 import typer
 
 from chit.api import Project
@@ -22,6 +24,10 @@ def start(
     file: jobs.File,
     confirm: jobs.Confirm = None,
     base: jobs.Base = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler's workers."),
+    ] = None,
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
     as_json: Json = False,
@@ -33,6 +39,7 @@ def start(
         document=project.compiler.load(file),
         base_branch=base,
         allow_unenforced=allow_unenforced,
+        cluster=cluster,
     )
     jobs.start(project, request, confirm, as_json)
 

@@ -123,12 +123,18 @@ def stop(job: Job, force: bool, as_json: bool) -> None:
 
 
 def resume(
-    job: Job, hash: str | None, raised: Raised, answer: str | None, background: bool, as_json: bool
+    job: Job,
+    hash: str | None,
+    raised: Raised,
+    answer: str | None,
+    task: str | None,
+    background: bool,
+    as_json: bool,
 ) -> NoReturn:
     from chit.orchestration import control
     from chit.render.proposal import drifted_result
 
-    resumed = control.resume(job, hash, raised, answer)
+    resumed = control.resume(job, hash, raised, answer, task)
     if isinstance(resumed, Job):
         if not background:
             drive(resumed, None, as_json, as_wait=True)

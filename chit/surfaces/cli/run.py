@@ -173,6 +173,9 @@ def resume(
     confirm: Annotated[
         str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve its drift.")
     ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="For a batch: the task that the answer is for.")
+    ] = None,
     background: Background = False,
     wait: Wait = False,
     as_json: Json = False,
@@ -188,7 +191,7 @@ def resume(
 
         if wait:
             raise UsageError("`--wait` is for one run", f"resume {job.id} once the limit resets")
-        jobs.resume(job, confirm, raised, answer, background, as_json)
+        jobs.resume(job, confirm, raised, answer, task, background, as_json)
     attend(_project(False).reopen(run, raised, answer), background, wait, as_json)
 
 

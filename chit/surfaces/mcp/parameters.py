@@ -95,6 +95,7 @@ class Resume(Subject):
     """
 
     answer: str | None = about("The user's answer to the question it paused at.")
+    task_id: Word | None = about("The batch task it is for.")
     max_iterations: Count | None = about("A new loop limit, counting past iterations.")
     max_tokens: Count | None = about("A new token budget.")
     max_cost_usd: Annotated[float, Field(gt=0, le=1e9)] | None = about("A new cost budget.")

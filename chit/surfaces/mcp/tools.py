@@ -141,7 +141,7 @@ def chit_resume(given: p.Resume, call: Call) -> Json:
     if isinstance(subject := _subject(given), Run):
         pending = _project(given).reopen(subject.id, raised, given.answer)
         return runs.run_result(single.leave(pending, given.mode == "background"))
-    resumed = control.resume(subject, given.approval_hash, raised, given.answer)
+    resumed = control.resume(subject, given.approval_hash, raised, given.answer, given.task_id)
     if isinstance(resumed, Job):
         return jobs.job_result(resumed)
     return proposal.drifted_result(resumed)
