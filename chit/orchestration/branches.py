@@ -62,5 +62,14 @@ def require_free(name: str, branch: Branch, expected: str) -> None:
         )
 
 
-def delete(root: Path, name: str, commit: str) -> None:
-    git(root, "update-ref", "-d", f"refs/heads/{name}", commit)
+def merged(root: Path, commits: set[str]) -> set[str]:
+    """Those that a user's branch has. Another of chit's does not count: that may go next."""
+    users = ("--exclude=chit-plan/*", "--exclude=chit-batch/*", "--branches")
+    unmerged = git(root, "rev-list", "--stdin", "--not", *users, stdin="\n".join(commits).encode())
+    return commits - set(unmerged.decode().split())
+
+
+def delete(root: Path, commits: dict[str, str]) -> None:
+    """Each of these branches, provided that all are still at their commits."""
+    lines = (f"delete refs/heads/{name} {commit}\n" for name, commit in commits.items())
+    git(root, "update-ref", "--stdin", stdin=os.fsencode("".join(lines)))

@@ -37,8 +37,7 @@ def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
             job.state.cleaned_at, job.state.cancelled = job.state.cleaned_at or now(), True
             job.save()
         if confirm:
-            for name, commit in doomed.items():
-                branches.delete(job.root, name, commit)
+            branches.delete(job.root, doomed)
         cleaned = clean(job.store, runs, discard=True, dry_run=not confirm)
         swept.branches, swept.runs = list(doomed), cleaned.removed
         swept.kept |= cleaned.kept
@@ -66,12 +65,14 @@ def _branches(job: Job, discard: bool, swept: Swept) -> dict[str, str]:
         policy.branch(job.id, task): job.state.tip if policy.gated else progress.commit
         for task, progress in job.tasks()
     }
-    for name, branch in branches.under(job.root, f"chit-{job.kind}/{job.id}").items():
+    found = branches.under(job.root, f"chit-{job.kind}/{job.id}")
+    merged = branches.merged(job.root, {branch.commit for branch in found.values()})
+    for name, branch in found.items():
         if name not in ours:
             continue
         if branch.checked_out_in:
             swept.kept[name] = "it is checked out"
-        elif (discard and branch.commit == ours[name]) or _is_merged(job, branch.commit):
+        elif (discard and branch.commit == ours[name]) or branch.commit in merged:
             doomed[name] = branch.commit
         else:
             swept.kept[name] = _UNMERGED if branch.commit == ours[name] else "it has your commits"
@@ -79,23 +80,22 @@ def _branches(job: Job, discard: bool, swept: Swept) -> dict[str, str]:
 
 
 def _runs(job: Job, discard: bool, swept: Swept) -> list[Run]:
-    doomed = []
-    for _, progress in job.tasks():
-        for run in job.store.started(list(progress.spent)):
-            landed = progress.commit if run.id == progress.run else None
-            if discard or (_is_merged(job, landed) if landed else not _holds_work(run)):
-                doomed.append(run)
-            else:
-                swept.kept[run.id] = _UNMERGED
+    landed = {
+        run: progress.commit if run.id == progress.run else None
+        for _, progress in job.tasks()
+        for run in job.store.started(list(progress.spent))
+    }
+    if discard:
+        return list(landed)
+    merged, doomed = branches.merged(job.root, set(filter(None, landed.values()))), []
+    for run, commit in landed.items():
+        if commit in merged if commit else not _holds_work(run):
+            doomed.append(run)
+        else:
+            swept.kept[run.id] = _UNMERGED
     return doomed
 
 
 def _holds_work(run: Run) -> bool:
     receipt = Receipt.read(run)
     return bool(receipt.patch) or not receipt.done
-
-
-def _is_merged(job: Job, commit: str) -> bool:
-    """Another of chit's branches does not count: that may be cleaned up next."""
-    holders = branches.holding(job.root, commit)
-    return any(not name.startswith(("chit-plan/", "chit-batch/")) for name in holders)

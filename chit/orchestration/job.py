@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -92,10 +91,11 @@ class Job:
         self.id = id
         self.path = _folder(store) / id / "state.json"
         self.state = state or read_record(self.path, State)
+        self._approvals = Approvals(store)
 
     @property
     def approval(self) -> Approval:
-        return Approvals(self.store).read(self.state.approval)
+        return self._approvals.read(self.state.approval)
 
     @property
     def graph(self) -> TaskGraph:
@@ -126,7 +126,7 @@ class Job:
         """The job as it is now, to be changed. What changed is saved, after an error too."""
         with Lock.wait_for(self.path.with_name("lock")):
             job = Job(self.store, self.id)
-            before = deepcopy(job.state)
+            before = read_record(self.path, State)  # Several times quicker than a deep copy.
             try:
                 yield job
             except ChitError:
