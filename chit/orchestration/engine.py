@@ -20,6 +20,7 @@ from chit.orchestration.policy import POLICIES
 from chit.runs.events import Raised
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Busy
+from chit.runs.run import Run
 from chit.system.stop import Stop
 
 _POLL_SECONDS = 0.02
@@ -51,13 +52,15 @@ def drive(job: Job, stop: Stop, watch: Callable[[Job], None] | None = None) -> D
     with closing(executor_for(job.approval.cluster)) as executor:
         while True:
             job, advances = _advance(job, executor), advances + 1
+            # Before it is watched: that brings `job` up to date, but saves and starts nothing.
+            status = POLICIES[job.kind].status(job)
+            runs = [job.run(progress) for _, progress in job.tasks("starting", "running")]
             if watch:
                 watch(job)
-            status = POLICIES[job.kind].status(job)
             if status != "running":
                 at_gate = status == "ready_for_apply"
                 return Driven(job, "ready_for_apply" if at_gate else "terminal", advances)
-            _await_change(job, stop, watch)
+            _await_change(job, runs, stop, watch)
             if reason := stop.reason:
                 return Driven(job, reason, advances)
 
@@ -146,9 +149,10 @@ def _reopen(job: Job, progress: Progress, resolved: Resolved, resolver: Resolver
     return reopen(receipt.run, lambda one, _: env_values(one), raised, progress.answer, elsewhere)
 
 
-def _await_change(job: Job, stop: Stop, watch: Callable[[Job], None] | None) -> None:
-    """Until one of its runs ends, or another caller has changed the job."""
-    runs = [job.run(progress) for _, progress in job.tasks("starting", "running")]
+def _await_change(
+    job: Job, runs: list[Run | None], stop: Stop, watch: Callable[[Job], None] | None
+) -> None:
+    """Until one of these runs ends, or another caller has changed the job."""
     written = job.path.stat().st_mtime_ns
     while not stop.reason:
         time.sleep(_POLL_SECONDS)

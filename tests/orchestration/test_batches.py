@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chit.orchestration import engine
 from chit.orchestration.claims import overlap
+from chit.orchestration.job import Job
+from chit.orchestration.views import job_json
+from chit.runs.store import Store
+from chit.system.stop import Stop
 from chit.workspace.policy import matches
 from tests.support.jobs import (
     EDIT,
@@ -151,3 +156,18 @@ def test_a_task_goes_on_only_through_its_batch_which_takes_each_answer(project, 
     assert statuses(tools.wait(**id)) == {"a": "needs_attention", "b": "review_ready"}
     project.chit("resume", batch, "--answer", "yes", "--task", "a")
     assert asked(project) == ["b", "a"]
+
+
+def test_a_task_that_ends_while_progress_is_shown_frees_its_slot(project, tools):
+    project.script(held("slow"), held("a"), makes("b", shell='touch "$FAKE_AGENT/slow.go"'))
+    id = tools.launch("batch", tasks=[*map(task, ["slow", *"ab"])])
+
+    def watch(job):
+        release("a")
+        eventually(lambda: not job.run(job.state.tasks["a"]).is_live())
+        job_json(job)
+
+    job = Job(Store.at(project.root), id["batch_id"])
+    result = engine.drive(job, Stop(timeout=60), watch).result
+    release("slow")
+    assert result == "terminal"
