@@ -38,7 +38,7 @@ class Project:
         compiled: Compiled,
         launch: Launch,
         *,
-        task: str | None = None,
+        task: str | Sequence[str] | None = None,
         overrides: Overrides | None = None,
         approved: str | None = None,
     ) -> Pending:
@@ -49,6 +49,14 @@ class Project:
         if task is not None:
             if (name := main_input(program)) in launch.inputs:
                 raise UsageError(f"the input `{name}` is given twice", "give it one way only")
+            if (
+                not isinstance(task, str)
+                and len(task) > 1
+                and program.inputs[name].type == "string"
+            ):
+                raise UsageError(
+                    f"`{name}` is one text, but {len(task)} are given", "put it in quotes"
+                )
             launch = replace(launch, inputs={**launch.inputs, name: task})
         env_values = self.compiler.env_values(program)
         return create(program, launch, self.cwd, env_values, compiled.files, compiled.recipe)

@@ -89,7 +89,7 @@ class Compiler:
         return sorted({*self.config.sections["routines"], *self.config.sections["recipes"]})
 
     def compile(self, target: str) -> Compiled:
-        """A routine id, a recipe id, or the path of a routine or manifest file."""
+        """A target: an id from the config, or a path."""
         return self._compiled(target, self._unit(target))
 
     def compile_loop(self, target: str | None) -> Compiled:

@@ -1,15 +1,17 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from chit.ir.capabilities import AGENT_CLIS
+
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.project import Project, write_files  # noqa: E402
 
-AGENT_CLIS = ("claude", "codex", "gemini")
 INHERITED = ("ANTHROPIC_", "CHIT_", "CLAUDE", "CODEX_", "GEMINI_", "GIT_", "GOOGLE_", "OPENAI_")
 INHERITED += ("XDG_", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE", "GITHUB_")
 
@@ -17,6 +19,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+# Under nohup, children would inherit deafness to it.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

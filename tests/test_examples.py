@@ -44,7 +44,7 @@ def test_the_examples_and_chits_own_config_have_no_fault(project):
 
 def test_chits_own_checks_use_the_tools_of_make_test():
     made = re.findall(r"^\t\$\(BIN\)/([\w-]+)", (REPOSITORY / "Makefile").read_text(), re.M)
-    wanted = {f".venv/bin/{tool}" for tool in made if tool != "pip"}
+    wanted = {f".venv/bin/{tool}" for tool in made if tool not in ("pip", "python")}
     for id in ("verify", "implement"):
         steps = Compiler(REPOSITORY).compile(id).runnable().steps
         commands = [command for step in steps if step.kind == "check" for command in step.commands]

@@ -101,7 +101,7 @@ def _sit_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -
     """Whether the pause is over. The run's clock stands still meanwhile."""
     if why.reason == "question" and attendant.ask:
         recorder.record(Waiting(pause=why))
-        answer = attendant.ask(why.message)
+        answer = attendant.ask(why.message + " [yes/no]" * why.gate)
         if answer is not None:
             recorder.record(Answered(address=why.address, answer=answer))
         return answer is not None

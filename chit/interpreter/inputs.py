@@ -18,14 +18,14 @@ def bind_inputs(program: Program, given: Mapping[str, str | Sequence[str]], cwd:
     inputs: Inputs = {}
     for name, declared in program.inputs.items():
         value = given.get(name, declared.default)
-        if not value and declared.required:
+        values = [] if value is None else [value] if isinstance(value, str) else list(value)
+        if declared.required and not any(values if declared.type == "file[]" else values[-1:]):
             state = "is empty" if name in given else "is missing"
             raise UsageError(
                 f"the input `{name}` of `{program.id}` {state}", f"give it as `--input {name}=...`"
             )
-        if value is None:
+        if not values:
             continue
-        values = [value] if isinstance(value, str) else list(value)
         if declared.type == "file[]":
             lines = (line for text in values for line in text.splitlines() if line)
             inputs[name] = [_existing(cwd / line, name) for line in lines]
@@ -47,7 +47,8 @@ def main_input(program: Program) -> str:
 def _existing(path: Path, name: str) -> str:
     if not path.exists():
         raise UsageError(
-            f"the input `{name}` names {path}, which does not exist", "correct the path"
+            f"the input `{name}` names {path}, which does not exist",
+            f"correct the path, and repeat `--input {name}=PATH` for each file",
         )
     return str(path.parent.resolve() / path.name)
 

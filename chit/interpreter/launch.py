@@ -24,6 +24,7 @@ from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
+from chit.runs.wording import branch_command
 from chit.system.git import outside_git
 from chit.system.lock import Lock
 from chit.system.process import start_detached
@@ -162,6 +163,9 @@ def reopen(
             require_agents(program, env_values, receipt.ready.allow_unenforced)
         save_sandbox(recorder)
         recorder.record(Resumed(raised=raised))
+        sources = filter(Path.exists, (run.root / name for name in receipt.ready.sources))
+        if any(path.stat().st_mtime * 1000 > receipt.ready.at for path in sources):
+            recorder.note("The config has changed since this run began. Only a new run uses it.")
         if receipt.ready.place == "in-place":
             recorder.record(Kept(address=(), tree=trees.pin_checkout(run.root, run.id).tree))
         if question and answer is not None:
@@ -191,6 +195,15 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
     done = receipt.done
     if receipt.succeeded:
         raise ChitError(f"{receipt.id} has {receipt.status}, so there is nothing to resume")
+    if done and done.violations:
+        raise ChitError(
+            f"{receipt.id} broke its change policy, and resuming would not undo that",
+            f"start a new run, or take its work as a commit: `{branch_command(receipt.id)}`",
+        )
+    spend = receipt.spend[()]
+    for budget, spent in ((raised.max_tokens, spend.tokens), (raised.max_cost_usd, spend.cost_usd)):
+        if budget is not None and budget <= spent:
+            raise UsageError(f"{receipt.id} has already spent {spent:g}", "give a higher total")
     if done and (limit := done.out_of_iterations) and (raised.max_iterations or 0) <= limit:
         raise ChitError(
             f"{receipt.id} has reached its iteration limit of {limit}",

@@ -1,4 +1,4 @@
-"""Maps an iteration's results to continue, converged, blocked or needs-decision."""
+"""Decides, from what an iteration's steps gave, whether the loop ends and how."""
 
 import json
 from collections.abc import Mapping

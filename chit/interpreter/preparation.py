@@ -14,6 +14,7 @@ from chit.interpreter.checks import run_command
 from chit.interpreter.frame import Frame
 from chit.ir.program import Check, Command, Program
 from chit.runs.events import Activity
+from chit.runs.wording import listing
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.workspace.place import Place
@@ -38,6 +39,13 @@ def prepare(frame: Frame) -> None:
         require_checks(frame.program, place, context.children, frame.stop)
     finally:
         frame.raise_if_stopped()  # A probe that was cut short has found nothing.
+    absent = place.dependencies.absent if isinstance(place, Sandbox) else []
+    absent = [path for path in absent if not (place.path / path).exists()]
+    if absent and checks_by_folder(frame.program):
+        recorder.note(
+            f"Checks ran without these ignored files of your packages: {listing(absent, 3)}. "
+            "`sandbox.copy` brings any that they need."
+        )
     if recorder.receipt.steps and watch.tree:
         place.restore(watch.tree)
     elif setup or watch.tree != frame.entry_tree:

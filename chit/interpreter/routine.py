@@ -12,7 +12,7 @@ from chit.interpreter.stale import outdated_checks, stale_verdicts, steps_to_rep
 from chit.interpreter.steps import run_step
 from chit.interpreter.stride import Stride, progress
 from chit.ir.loop import Loop
-from chit.runs.events import Done, Hop, Judged, Pause
+from chit.runs.events import Done, Hop, Judged, Pause, Signal
 from chit.runs.wording import listing, step_name
 from chit.workspace import trees
 from chit.workspace.policy import violations
@@ -21,14 +21,14 @@ from chit.workspace.policy import violations
 def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
     """The routine's output, about the tree that it left. Anything but success is a Halt."""
     program, loop = frame.program, frame.program.loop
-    ending = None
     if loop:
         ending, tree = _loop(frame, loop, stride)
+        ending = ending and (_policy_violation(frame, tree) or ending)
     else:
         _iterate(frame, stride)
         _check_again(frame)
         tree = frame.context.watch.tree
-    ending = _policy_violation(frame, tree) or ending
+        ending = _policy_violation(frame, tree)
     if ending and frame.parent:
         error = f"routine step {step_name(frame.address)} ended {ending.status}: {ending.error}"
         ending = replace(ending, status="failed", error=error)
@@ -131,6 +131,11 @@ def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:
     settled = before and (frame.parent or before.decision != "converged")
     tree = before.tree if before and settled else frame.context.watch.tree
     decision, signals = judge(frame.program, loop, frame.results)
+    if decision == "converged" and (breach := _policy_violation(frame, tree)):
+        signal = Signal(
+            "the change policy holds", "blocked", breach.error or "", {"kind": "change-policy"}
+        )
+        decision, signals = "blocked", (*signals, signal)
     stale: tuple[str, ...] = ()
     if decision == "converged" and frame.program.sandboxed:
         stale = stale_verdicts(frame.program, loop, frame.results, tree)

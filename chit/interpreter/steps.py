@@ -86,11 +86,12 @@ def _ask(frame: Frame, step: Ask, address: Address) -> Result:
     prompt = recorder.store(question)
     recorder.record(StepStarted(address=address, step_kind="ask", tree=tree, prompt=prompt))
     answer = recorder.receipt.answers.get(address)
+    why = Pause("question", question, address, gate=step.gate)
     if answer is None:
-        raise pause(Pause("question", question, address))
+        raise pause(why)
     if step.gate and answer.strip().lower() not in ("y", "yes"):
         error = f"the gate {step_name(address)} was answered {answer!r}, not yes"
-        raise Halt(Done(status="blocked", error=error, pause=Pause("question", question, address)))
+        raise Halt(Done(status="blocked", error=error, pause=why))
     return Result(answer, tree=tree)
 
 

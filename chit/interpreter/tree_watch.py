@@ -116,6 +116,13 @@ class TreeWatch:
             raise
 
     def _end_check(self, left: str) -> str:
+        if left != self.tree:
+            changes = trees.changes(self._recorder.run.root, self.tree or left, left)
+            if added := [change.path for change in changes if change.status == "added"]:
+                self._recorder.note(
+                    f"A check created {listing(added, 3)}, now in the patch. "
+                    "Name in .gitignore what should not be."
+                )
         self._unverified = list(self._readers)
         self._check_wanted = self._check_running = False
         self._turn.notify_all()

@@ -1,6 +1,6 @@
 """What each surface offers, and what each adapter can do and enforce."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 SHOW_MARKDOWN = "can_show_markdown"
 PASS_FILES = "can_pass_files"
@@ -15,20 +15,25 @@ SURFACES = {
 
 @dataclass(frozen=True, slots=True)
 class AdapterTraits:
-    enforces_permissions: bool = True
-    resumes_sessions: bool = True
-    reports_tokens: bool = True
+    """An adapter can do only what it says that it can."""
+
+    enforces_permissions: bool = False
+    resumes_sessions: bool = False
+    reports_tokens: bool = False
     reports_cost: bool = False
     efforts: tuple[str, ...] = ()
     """The effort levels that it is known to take; none if it has no such setting."""
 
 
+_CLI = AdapterTraits(enforces_permissions=True, resumes_sessions=True, reports_tokens=True)
+_EFFORTS = ("low", "medium", "high", "xhigh")
+
 # Each name is also a module of `chit.agents`.
 ADAPTERS = {
-    "claude": AdapterTraits(reports_cost=True, efforts=("low", "medium", "high", "xhigh", "max")),
-    "codex": AdapterTraits(efforts=("none", "minimal", "low", "medium", "high", "xhigh")),
-    "gemini": AdapterTraits(),
-    "command": AdapterTraits(
-        enforces_permissions=False, resumes_sessions=False, reports_tokens=False
-    ),
+    "claude": replace(_CLI, reports_cost=True, efforts=(*_EFFORTS, "max")),
+    "codex": replace(_CLI, efforts=("none", "minimal", *_EFFORTS)),
+    "gemini": _CLI,
+    "command": AdapterTraits(),
 }
+AGENT_CLIS = tuple(name for name in ADAPTERS if name != "command")
+"""The adapters that need no settings: each starts the program of its name."""

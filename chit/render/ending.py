@@ -1,21 +1,28 @@
 """How a run stands: what happened, what it cost and what to type next."""
 
-import textwrap
+import shlex
 from collections.abc import Iterator
 
 from chit.render.plain import count, duration, one_line
 from chit.render.progress import clock, cost, step_label, who
 from chit.runs import notices
-from chit.runs.events import Patch
+from chit.runs.events import CommandResult, Patch
 from chit.runs.receipt import Receipt
 from chit.runs.views import patch_state
-from chit.runs.wording import branch_command, step_name
+from chit.runs.wording import branch_command, step_name, step_path
 
 _MOST_FILES = 20
+_LAST_LINES = 8
 
 
 def ending(receipt: Receipt) -> str:
-    return paragraphs(headline(receipt), changes(receipt), notes(receipt), next_commands(receipt))
+    return paragraphs(
+        headline(receipt),
+        _failed_checks(receipt),
+        changes(receipt),
+        notes(receipt),
+        next_commands(receipt),
+    )
 
 
 def paragraphs(*blocks: str) -> str:
@@ -30,6 +37,7 @@ def headline(receipt: Receipt) -> str:
     lines = [
         f"{receipt.id}  {one_line(receipt.ready.routine)}: {receipt.status}{passes}",
         f"{duration(receipt.elapsed_ms / 1000)}, {spent}",
+        *([f"part of {receipt.ready.part_of}"] if receipt.ready.part_of else []),
         *_reasons(receipt),
     ]
     return "\n  ".join(line.replace("\n", "\n    ") for line in lines)
@@ -54,6 +62,21 @@ def _reasons(receipt: Receipt) -> Iterator[str]:
         yield pause.message + (f" (until {clock(pause.until)})" if pause.until else "")
     if receipt.applied and receipt.applied.error:
         yield f"not applied: {receipt.applied.error}"
+
+
+def _failed_checks(receipt: Receipt) -> str:
+    """Those that the last iteration ended with, also where they did not count toward `until`."""
+    latest = {step_path(address): step.finished for address, step in receipt.steps.items()}
+    checks = (check for step in latest.values() if step for check in step.checks)
+    failed = [check for check in checks if check.outcome != "passed"]
+    return "\n".join(f"Failed: {check_report(check)}" for check in failed[-3:] if receipt.done)
+
+
+def check_report(check: CommandResult, full: bool = False) -> str:
+    lines = [line for line in check.output.splitlines() if full or line.strip()]
+    if not full and len(lines) > _LAST_LINES:
+        lines = ["...", *lines[-_LAST_LINES:]]
+    return "\n  ".join([f"$ {check.command.removeprefix('sh -c ')}", *lines])
 
 
 def changes(receipt: Receipt) -> str:
@@ -81,17 +104,14 @@ def file_list(patch: Patch) -> str:
 def notes(receipt: Receipt) -> str:
     lines = [f"note: {note}" for note in notices.notes(receipt)]
     lines += (f"warning: {warning}" for warning in notices.warnings(receipt))
-    return "\n".join(
-        textwrap.fill(
-            line, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-        )
-        for line in lines
-    )
+    return "\n".join(lines)
 
 
 def next_commands(receipt: Receipt) -> str:
     commands = list(advice(receipt))
-    width = max(len(command) for command, _ in commands)
+    width = min(
+        max(len(command) for command, _ in commands), 74 - max(len(why) for _, why in commands)
+    )
     return "Next:\n" + "\n".join(f"  {command:{width}}  # {why}" for command, why in commands)
 
 
@@ -109,22 +129,41 @@ def advice(receipt: Receipt) -> Iterator[tuple[str, str]]:
         )
     else:
         yield f"chit trace {id}", "see each step"
-        if not (receipt.done and receipt.done.violations):
+        if job := receipt.ready.part_of:
+            yield f"chit resume {job}" + " --answer TEXT" * bool(receipt.question), "go on with it"
+        elif not (receipt.done and receipt.done.violations):
             flags, why = _resume_advice(receipt)
             yield f"chit resume {id}{flags}", why
-    if state == "pending":
+    branch = receipt.applied.branch if receipt.applied else None
+    if job := receipt.ready.part_of:
+        yield f"chit status {job}", "see where its work lands"
+    elif branch:
+        yield take_branch(receipt, branch), "take its work"
+    elif state == "pending":
         yield f"chit apply {id}", "write the change to your checkout"
-    elif receipt.patch and state != "applied" and not receipt.is_applied:
+    elif (
+        (receipt.patch or not receipt.done)
+        and state != "applied"
+        and receipt.ready.place == "sandbox"
+    ):
         yield branch_command(id), "keep its work"
+
+
+def take_branch(receipt: Receipt, branch: str) -> str:
+    """Picking its last commit merges against the files that the run really started from."""
+    dirty = receipt.ready.base and receipt.ready.base.uncommitted
+    return f"git {'cherry-pick' if dirty else 'merge'} {shlex.quote(branch)}"
 
 
 def _resume_advice(receipt: Receipt) -> tuple[str, str]:
     done = receipt.done
     pause = done.pause if done else None
     if done and done.out_of_iterations:
+        if not receipt.ready.loops and not done.loop:
+            return f" --max-iterations {done.out_of_iterations + 1}", "one more pass"
         return f" --max-iterations {done.out_of_iterations + 2}", "go on"
     if receipt.question:
-        return " --answer TEXT", "answer and go on"
+        return f" --answer {'yes' if receipt.question.gate else 'TEXT'}", "answer and go on"
     if pause and pause.reason == "usage-limit":
         return " --wait", "go on after the reset"
     if pause and pause.reason == "budget":

@@ -1,6 +1,8 @@
 """Small pieces of wording that every view shares."""
 
 import re
+import textwrap
+from typing import Any
 
 # Control characters but tab and newline, the marks that reorder text, and undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,6 +21,18 @@ def _escape(found: re.Match[str]) -> str:
 def one_line(text: str, width: int = 100) -> str:
     line = inert(" ".join(text[: width * 8].split()))
     return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def wrap(text: str, width: int = 80, hang: int = 2) -> str:
+    """Break long lines between words. A `command` stays whole, so that it can be copied."""
+
+    def wrap_line(line: str) -> str:
+        indent = " " * (len(line) - len(line.lstrip()) + hang)
+        glued = re.sub("`[^`]*`", lambda code: code[0].replace(" ", "\0"), line)
+        options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+        return textwrap.fill(glued, width, subsequent_indent=indent, **options).replace("\0", " ")
+
+    return "\n".join(wrap_line(line) if len(line) > width else line for line in text.split("\n"))
 
 
 def count(number: int, noun: str) -> str:

@@ -18,14 +18,17 @@ def progress_line(event: ev.Event, receipt: Receipt) -> str | None:
             return label + one_line(event.line)
         case ev.Attempt(error=str(error)):
             return f"{step_label(event.address, receipt)}: {one_line(error, 200)}"
+        case ev.StepFinished(status="paused"):
+            return None
         case ev.StepFinished() if receipt.steps[event.address].started.step_kind != "format":
             facts = step_facts(receipt.steps[event.address], receipt)
             return f"{step_label(event.address, receipt)}: {event.status} ({', '.join(facts)})"
         case ev.Judged():
             inside = f"{step_label(event.address, receipt)}: " if event.address else ""
-            return f"{inside}iteration {event.iteration}: {one_line(judgement(event), 300)}"
+            if event.address or receipt.ready.loops or event.stale:  # Else the ending says it.
+                return f"{inside}iteration {event.iteration}: {one_line(judgement(event), 300)}"
         case ev.ChecksFirst():
-            return "files changed while a check and a call overlapped; checks go first from here"
+            return "files changed during a check; from here, calls wait for the checks"
         case ev.Waiting(pause=ev.Pause(until=int(until))):
             return f"usage limit reached; waiting until {clock(until)}"
     return None

@@ -3,29 +3,30 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from chit.render.ending import changes, headline, next_commands, notes, paragraphs
+from chit.render.ending import changes, check_report, headline, next_commands, notes, paragraphs
 from chit.render.plain import duration, one_line
 from chit.render.progress import clock, dollars, judgement, step_facts, who
 from chit.runs.events import Address, Judged, Stored
 from chit.runs.receipt import Receipt, StepRecord
 
-_LAST_LINES = 8
-
 
 def trace(receipt: Receipt, full: bool = False) -> str:
-    patch = ""
-    if full and receipt.patch and receipt.run.patch.exists():
-        patch = receipt.run.patch.read_bytes().decode(errors="backslashreplace").rstrip("\n")
     return paragraphs(
         headline(receipt),
         "\n".join(_facts(receipt, full)),
         "\n".join(_timeline(receipt, full)),
         f"Output:\n{_indent(output, 2)}" if (output := receipt.output) else "",
         changes(receipt),
-        patch,
+        patch_text(receipt) if full else "",
         notes(receipt),
         next_commands(receipt),
     )
+
+
+def patch_text(receipt: Receipt) -> str:
+    if not receipt.patch or not receipt.run.patch.exists():
+        return ""
+    return receipt.run.patch.read_bytes().decode(errors="backslashreplace").rstrip("\n")
 
 
 def run_table(receipts: Iterable[Receipt]) -> str:
@@ -34,6 +35,7 @@ def run_table(receipts: Iterable[Receipt]) -> str:
         spend = receipt.spend[()]
         known = dollars(spend.cost_usd) if spend.calls_without_cost < spend.calls else ""
         cost = known + ("+?" if known else "?") if spend.calls_without_cost else known or "-"
+        cost = cost if receipt.ready.replies is None else "rehearsed"
         rows.append(
             (
                 receipt.id,
@@ -125,11 +127,7 @@ def _details(step: StepRecord, receipt: Receipt, full: bool) -> Iterator[str]:
         yield finished.error
     for check in finished.checks:
         if full or check.outcome != "passed":
-            lines = [line for line in check.output.splitlines() if full or line.strip()]
-            cut = not full and len(lines) > _LAST_LINES
-            yield "\n".join(
-                [f"$ {check.command}", *(["...", *lines[-_LAST_LINES:]] if cut else lines)]
-            )
+            yield check_report(check, full)
     if finished.output and not finished.checks and step.started.step_kind != "routine":
         output = finished.output
         if full:

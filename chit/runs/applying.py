@@ -67,6 +67,11 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
     """As `recorded_change`, if it may go into the checkout."""
     if receipt.ready.place == "in-place":
         raise ChitError(f"{receipt.id} ran in place, so its changes are in your checkout already")
+    if job := receipt.ready.part_of:  # It may build on earlier steps, or have been refused.
+        raise ChitError(
+            f"{receipt.id} is part of {job}, whose work lands on branches",
+            f"see `chit status {job}`",
+        )
     if not receipt.succeeded:
         hopeless = receipt.done and receipt.done.violations
         ways = [] if hopeless else [f"`chit resume {receipt.id}` goes on with it"]

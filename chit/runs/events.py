@@ -57,6 +57,8 @@ class Pause:
     message: str
     address: Address = ()
     until: int | None = None
+    gate: bool = False
+    """A question to which only yes lets the run go on."""
 
 
 @dataclass(frozen=True, slots=True)

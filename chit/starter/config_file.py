@@ -14,11 +14,11 @@ from chit.diagnostics import has_errors
 from chit.errors import ChitError, UsageError
 from chit.frontend.config import CONFIG_NAME
 from chit.frontend.schemas import schema_text
+from chit.ir.capabilities import AGENT_CLIS
 from chit.starter import routines
 from chit.starter.detect import always_passes, find_test_command
 from chit.system.files import replacing
 
-AGENT_CLIS = ("claude", "codex", "gemini")
 SCHEMA_NAME = "chit.schema.json"
 
 
@@ -33,6 +33,7 @@ class Starter:
     """Each agent's profile."""
     checks: list[str]
     missing_cli: bool
+    wrote_schema: bool
 
 
 def add_starter(
@@ -58,8 +59,11 @@ def add_starter(
     }[template]
     agents = {agent: fields["profile"] for agent, fields in routine.get("agents", {}).items()}
     profiles = {cli: cli for cli in agents.values() if not compiler.config.find(cli, "profiles")}
+    had_schema = path.with_name(SCHEMA_NAME).exists()
     _write(compiler, path, profiles, {name: routine})
-    return Starter(path, name, template, agents, commands, bool(agents) and not installed)
+    wrote_schema = not had_schema and path.with_name(SCHEMA_NAME).exists()
+    missing_cli = bool(agents) and not installed
+    return Starter(path, name, template, agents, commands, missing_cli, wrote_schema)
 
 
 def _project_folder(cwd: Path, root: Path) -> Path:

@@ -1,1 +1,1 @@
-"""The one door to child processes, to git and to durable files."""
+"""Processes, git and files. No other package starts a program."""

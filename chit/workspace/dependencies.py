@@ -13,6 +13,7 @@ from chit.errors import ChitError
 from chit.system.files import write_private
 from chit.system.git import git, outside_git
 from chit.workspace.index import scratch_checkout_index
+from chit.workspace.litter import is_litter
 from chit.workspace.mirror import Mirror, Scan, scan, written
 from chit.workspace.paths import PathMap
 from chit.workspace.policy import matches
@@ -22,6 +23,8 @@ from chit.workspace.pool import Slot
 _NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
 # What agents log in with is only read, and git ignores it, so the sandbox has no copy.
 _NOT_MAPPED = re.compile(r"HOME|XDG_.*|.*(_CERTS?|_CERT_(FILE|DIR)|_CA_BUNDLE|_CREDENTIALS)")
+# Build tools generate these, and the package does not import without them.
+_VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 _ACTIVATE = re.compile(r"^\s*(?:export )?VIRTUAL_ENV=['\"]?(/[^'\"\n]+)", re.MULTILINE)
 
 
@@ -37,9 +40,14 @@ class Dependencies:
         ]
         self.folders = [*venvs, *modules]
         """From the root, as are `copied`."""
-        self.copied = [
-            path for path in _chosen(root, copy, ignored) if not _under(path, self.folders)
+        in_packages = [
+            path for path in ignored if _is_in_package(root, path) and not is_litter(path)
         ]
+        versions = [path for path in in_packages if PurePosixPath(path).name in _VERSION_FILES]
+        chosen = dict.fromkeys([*_chosen(root, copy, ignored), *versions])
+        self.copied = [path for path in chosen if not _under(path, self.folders)]
+        self.absent = [path for path in in_packages if not _under(path, [*self.folders, *chosen])]
+        """Ignored files inside Python packages. They may be secret or stale, so are not brought."""
         self._copies = {root / path: slot.tree / path for path in (*self.folders, *self.copied)}
         self.venv = _active_venv() or next(
             (root / venv for venv in _nearest_first(venvs, folder)), None
@@ -135,6 +143,11 @@ def _chosen(root: Path, patterns: Sequence[str], ignored: list[str]) -> list[str
 def _checkouts(root: Path) -> list[Path]:
     listed = os.fsdecode(git(root, "worktree", "list", "--porcelain")).splitlines()
     return [root, *(Path(line[9:]) for line in listed if line.startswith("worktree "))]
+
+
+def _is_in_package(root: Path, path: str) -> bool:
+    folders = PurePosixPath(path).parents[:-1]
+    return any(os.access(f"{root}/{folder}/__init__.py", os.F_OK) for folder in folders)
 
 
 def _under(path: str, folders: Sequence[str]) -> bool:

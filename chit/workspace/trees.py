@@ -16,7 +16,7 @@ from chit.workspace.index import git_folder, snapshot_checkout
 
 
 def pin_checkout(root: Path, owner: str) -> Base:
-    """The working tree as the user sees it, uncommitted work included."""
+    """A base made of the checkout's files as they are now, committed or not."""
     tree, head = snapshot_checkout(root), _head(root)
     if head and tree_of(root, head) == tree:
         return _pin(root, owner, tree, head, head)
@@ -56,6 +56,8 @@ def forget(root: Path, *owners: str) -> None:
         refs = (ref for ref in listed.split("\n") if "/".join([*ref.split("/")[:3], ""]) in folders)
         deletions = "".join(f"delete {ref}\n" for ref in refs)
         git(root, "update-ref", "--stdin", stdin=os.fsencode(deletions))
+    for owner in owners:
+        lfs.forget(root, owner)
 
 
 def commit_tree(root: Path, tree: str, parent: str | None, message: str) -> str:

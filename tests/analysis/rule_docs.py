@@ -21,8 +21,8 @@ INTRODUCTION = """\
 <!-- Written by `python -m tests.analysis.rule_docs`. Edit the rules, not this page. -->
 
 `chit check` reports each fault under one of these slugs, and `chit check --explain SLUG` prints
-its entry. An **error** means that the program cannot do what it says, or crosses a trust
-boundary; `chit run` refuses it before any call. A **warning** fails only `check --strict`.
+its entry. An **error** is something broken or unsafe, which `chit run` refuses before any
+call. A **warning** fails only `check --strict`.
 
 `"allow": ["SLUG"]` on a step, or at the top of a routine or manifest, silences a warning or
 `tainted-writer` there. It does not reach into the routines that this one calls. `allow` is

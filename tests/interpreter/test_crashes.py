@@ -12,16 +12,25 @@ from tests.support.routines import PASS, check, loop, read, review, write
 
 # The real command, with a fault planted right after its Nth event.
 DRIVER = """
-import errno, os, signal, sys
+import errno, glob, os, signal, sys
 from chit.runs.journal import JournalWriter
 from chit.surfaces.cli.app import main
 
 fault, left, append = sys.argv.pop(1), int(sys.argv.pop(1)), JournalWriter.append
+had_reserve = False
+
+def is_room_freed():
+    global had_reserve
+    has_reserve = bool(glob.glob(".chit/runs/*/reserve"))
+    had_reserve |= has_reserve
+    return had_reserve and not has_reserve
 
 def append_or_fail(self, event):
     global left
+    is_room_freed()
     left -= 1
-    if left == -1 and fault == "disk":
+    if left < 0 and fault == "disk" and not is_room_freed():
+        print("no room", file=sys.stderr)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     append(self, event)
     if left == 0 and fault == "kill":
@@ -61,8 +70,8 @@ def set_up(project):
     )
 
 
-def disturbed(project, fault, position):
-    command = [sys.executable, "-c", DRIVER, fault, str(position), "run", "r"]
+def disturbed(project, fault, position, *flags):
+    command = [sys.executable, "-c", DRIVER, fault, str(position), "run", "r", *flags]
     return subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=120)
 
 
@@ -88,10 +97,8 @@ def finish(project):
     assert {name: project.read(name) for name in EXPECTED} == EXPECTED
 
 
-def positions(step):
-    slow = [
-        pytest.param(n, marks=pytest.mark.slow) for n in range(1, POSITIONS, step) if n not in QUICK
-    ]
+def positions(every):
+    slow = [pytest.param(n, marks=pytest.mark.slow) for n in every if n not in QUICK]
     return [*QUICK, *slow]
 
 
@@ -101,17 +108,26 @@ def test_the_positions_cover_an_undisturbed_run(project):
     finish(project)
 
 
-@pytest.mark.parametrize("position", positions(1))
+@pytest.mark.parametrize("position", positions(range(1, POSITIONS)))
 def test_a_run_killed_at_any_position_resumes_to_the_same_patch(project, position):
     set_up(project)
     assert disturbed(project, "kill", position).returncode in (-signal.SIGKILL, 0)
     finish(project)
 
 
-@pytest.mark.parametrize("position", positions(3))
+@pytest.mark.parametrize("position", positions(range(2, 60, 3)))
 def test_a_full_disk_at_any_position_loses_no_call(project, position):
     set_up(project)
     done = disturbed(project, "disk", position)
-    assert done.returncode == 0 or "the disk is full" in done.stdout
+    assert "no room" in done.stderr
+    assert done.returncode == 0 or "the disk is full" in done.stdout  # It may have been done.
     finish(project)
     assert len(project.calls()) == CALLS
+
+
+def test_a_converged_iteration_is_judged_again_if_the_checkout_has_changed_since(project):
+    project.config(r=loop(check("test ! -e broken"), iterations=1))
+    disturbed(project, "kill", 6, "--in-place")
+    assert project.chit("trace", "--json").json["iterations"][0]["decision"] == "converged"
+    project.write({"broken": ""})
+    assert project.chit("resume", "--json", code=1).json["status"] == "did-not-converge"

@@ -90,7 +90,9 @@ def test_a_failed_step_lets_its_sibling_finish_and_resumes_with_the_same_program
     )
     project.chit("run", "r", code=1)
     project.write({"chit.config.json": "no longer JSON"})
-    assert project.chit("resume").stdout == "x" * 50_000 + "ok\n"
+    resumed = project.chit("resume")
+    assert resumed.stdout == "x" * 50_000 + "ok\n"
+    assert "Only a new run uses it" in resumed.stderr
     assert sorted(called(project)) == ["bad", "bad", "long"]
     assert "nothing to resume" in project.chit("resume", code=1).stderr
 
@@ -121,6 +123,7 @@ def test_a_budget_survives_resume_until_it_is_raised(project, limit, flag, more)
     project.config(r=routine(write("a"), write("b"), write("c"), limits=limit))
     assert flag in project.chit("run", "r", code=3).stdout
     project.chit("resume", code=3)
+    assert "already spent" in project.chit("resume", flag, 0.01 if more == 1 else 1, code=2).stderr
     assert called(project) == ["a", "b"]
     project.chit("resume", flag, more)
     assert called(project) == ["a", "b", "c"]

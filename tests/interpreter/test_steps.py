@@ -186,7 +186,9 @@ def test_a_change_policy_fails_the_run_and_names_the_files(project):
     project.script({"write": {"secret/é.txt": "x", "ok.txt": "x"}})
     result = project.chit("run", "r", "--json", code=1).json
     assert result["changePolicyViolation"] == {"unexpectedFiles": ["secret/é.txt"]}
+    assert result["signals"][-1] == {"kind": "change-policy", "passed": False}
     project.chit("apply", "last", code=1)
+    assert "would not undo" in project.chit("resume", code=1).stderr
 
 
 def test_a_nested_change_policy_starts_from_the_tree_at_its_entry(project):
@@ -237,7 +239,7 @@ def test_diff_outside_a_sandbox_is_against_head_or_a_base(project):
 def test_file_inputs_point_into_the_sandbox(project):
     project.config(r=routine(write("build", "{{ inputs.f }}"), inputs={"f": {"type": "file[]"}}))
     project.write({"a b.txt": ""})
-    project.chit("run", "r", "--input", "f=README.md", "--input", "f=a b.txt")
+    project.chit("run", "r", "README.md", "a b.txt")
     (call,) = project.calls()
     assert call["cwd"] != str(project.root)
     assert f"BUILD {call['cwd']}/README.md\n{call['cwd']}/a b.txt" in call["prompt"]

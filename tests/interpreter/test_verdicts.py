@@ -188,8 +188,11 @@ def test_a_diff_too_large_for_a_prompt_lists_every_file_and_points_to_the_rest(p
     assert "too large" in result["notes"][0]
 
 
-@pytest.mark.parametrize(("name", "code"), [("a.txt", 1), ("harmless", 0)])
-def test_a_writer_after_a_converged_routine_has_its_checks_run_again(project, name, code):
+@pytest.mark.parametrize(
+    ("name", "code", "said"),
+    [("a.txt", 1, "verify failed"), ("harmless", 0, "review is not about the final")],
+)
+def test_a_writer_after_a_converged_routine_has_its_checks_run_again(project, name, code, said):
     project.config(
         r=routine({"id": "sub", "routine": "middle"}, write()),
         middle=routine({"id": "sub", "routine": "child"}),
@@ -197,7 +200,7 @@ def test_a_writer_after_a_converged_routine_has_its_checks_run_again(project, na
     )
     project.script(PASS, {"write": {name: "x"}})
     result = project.chit("run", "r", "--json", code=code).json
-    assert code or "review is not about the final patch" in result["notes"][0]
+    assert said in result.get("error", str(result["notes"]))
 
 
 def test_an_earlier_routines_check_is_a_precondition_when_a_later_one_checks(project):

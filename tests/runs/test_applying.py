@@ -38,6 +38,15 @@ def test_a_conflict_changes_nothing_and_offers_a_branch(project):
     assert project.read("a.txt") == "mine"
 
 
+def test_the_advice_after_a_conflict_merges_cleanly_from_a_dirty_start(project):
+    project.write({"a.txt": "1\n2\n3\n4\n"})
+    project.script({"shell": "echo 5 >> a.txt"})
+    project.chit("run", "good")
+    project.commit({"a.txt": "one\n2\n3\n4\n"})
+    project.git(*project.chit("apply", "last", "--branch", "b").stderr.split()[-2:])
+    assert project.read("a.txt") == "one\n2\n3\n4\n5\n"
+
+
 def test_an_edited_patch_is_refused(project):
     path = project.chit("run", "good", "--json").json["patchPath"]
     project.write({path: project.read(path).replace("+a", "+b")})

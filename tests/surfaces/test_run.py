@@ -3,6 +3,8 @@
 import json
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -27,6 +29,8 @@ def test_an_input_comes_by_position_name_file_or_stdin(project):
     [
         ([], "`q` of `r` is missing"),
         ([""], "is empty"),
+        (["--input-file", "q=/dev/null"], "is empty"),
+        (["two", "words"], "put it in quotes"),
         (["--input", "qq=a"], "did you mean `q`?"),
         (["--input", "a"], "NAME=VALUE"),
         (["a", "--input", "q=b"], "given twice"),
@@ -49,6 +53,22 @@ def test_run_shows_what_check_shows_and_calls_nobody(project):
     assert findings.count("error[") == 3
     assert findings in project.chit("run", "r", code=1).stderr
     assert project.calls() == []
+
+
+def test_a_refusal_is_json_too_when_that_is_asked_for(project):
+    project.config(r=routine(read("a", "{{ inputs.x }}")))
+    assert (
+        project.chit("run", "r", "--json", code=1).json["diagnostics"][0]["rule"]
+        == "undeclared-input"
+    )
+    assert "no runs" in project.chit("status", "--json", code=1).json["error"]
+
+
+def test_the_ending_says_why_a_check_failed_and_trace_shows_the_patch(project):
+    project.config(r=routine(write(), check("seq 50; false")))
+    project.script(BUILD)
+    assert "Failed: $ seq 50; false\n  ...\n  43\n" in project.chit("run", "r", code=1).stdout
+    assert project.chit("trace", "--patch").stdout.startswith("diff --git a/a.txt")
 
 
 def test_a_missing_cli_is_refused_before_any_call(project, programs):
@@ -221,10 +241,13 @@ def test_a_flood_of_output_costs_little_memory_and_a_bounded_prompt(project):
     flood = "test -e a.txt || { echo first; yes | head -c 200000000; echo last; false; }"
     project.config(r=loop(write("build", "{{ steps.verify.output }}"), check(flood)))
     project.script({"times": 1}, BUILD)
-    with project.spawn("run", "r") as run:
-        _, status, usage = os.wait4(run.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss * (1 if os.uname().sysname == "Darwin" else 1024) < 150e6
+    # From a small parent: a child's peak starts at that of the process that forked it.
+    measure = (
+        "import resource, subprocess; subprocess.run(['chit', 'run', 'r'], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output(["python", "-c", measure], cwd=project.root).split()[-1])
+    assert peak * (1 if sys.platform == "darwin" else 1024) < 150e6
     prompt = project.calls()[1]["prompt"]
     assert len(prompt) < 30_000
     assert "\nfirst\n" in prompt

@@ -94,6 +94,16 @@ def test_a_failure_among_the_renames_is_rolled_back(project, trees, monkeypatch)
     assert not (project.root / "new").exists()
 
 
+def test_a_file_saved_while_apply_prepares_is_not_overwritten(project, trees, monkeypatch):
+    def save(*_):
+        project.write({"edited": "mine"})
+
+    monkeypatch.setattr("chit.workspace.apply._respect_unseen", save)
+    with pytest.raises(Conflict):
+        apply(project.root, *trees)
+    assert project.read("edited") == "mine"
+
+
 def test_an_apply_that_was_killed_half_way_is_finished(project, trees):
     project.write({"edited": "2\n"})
     apply(project.root, *trees)

@@ -124,6 +124,17 @@ def test_a_copied_secret_never_enters_a_patch_or_a_later_run(project):
     project.chit("run", "later")
 
 
+def test_a_generated_version_comes_along_and_other_ignored_files_of_a_package_are_named(project):
+    project.commit(
+        {".gitignore": "_version.py\n*.mo\n", "app/__init__.py": "from . import _version"}
+    )
+    project.write({"app/_version.py": "", "app/fr.mo": ""})
+    project.config(r=routine(check("python -c 'import app' && touch report")))
+    absent, created = project.chit("run", "r", "--json").json["notes"]
+    assert "packages: app/fr.mo." in absent
+    assert "A check created report" in created
+
+
 def refusal(project, env=None):
     project.config(r=routine(write(), check("true")))
     error = project.chit("run", "r", "--json", code=1, env=env).json["error"]

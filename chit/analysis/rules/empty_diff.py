@@ -15,7 +15,7 @@ RULE = Rule(
     "warning",
     "In a sandbox, `diff` is what has changed since its routine began: your uncommitted work is "
     "part of the base, and so is what a caller changed before a nested routine. Here nothing can "
-    "have changed yet. Outside a sandbox, `diff` is the working tree against HEAD.",
+    "have changed yet. With no sandbox, `diff` shows your uncommitted work.",
     failing=project(_REVIEW, _BUILD, agents=READER | WRITER, output="review"),
     passing=project(_BUILD, _REVIEW, agents=READER | WRITER),
 )

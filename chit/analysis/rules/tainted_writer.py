@@ -14,10 +14,10 @@ RULE = Rule(
     SLUG,
     "error",
     "Text from an `untrusted` input reaches the prompt of an agent that can write, so whoever "
-    "wrote that text can steer the change. Taint flows through free text, sessions, nested "
-    "routines and loop iterations. Booleans, numbers and enums carry none, nor does a value after "
-    "a gate that showed it. Only declared flow is followed: what an agent reads from the tree is "
-    "not. `allow` on the writer's step, or at the top, accepts the risk.",
+    "wrote that text can steer the change. It is followed through replies, sessions, "
+    "routine steps and iterations. It stops at a boolean, a number or an enum, and at a gate that "
+    "shows it to you. Files that an agent opens for itself are beyond this rule."
+    " `allow` on the writer's step, or at the top, accepts the risk.",
     failing=project(_PLAN, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
     passing=project(_PLAN, _GATE, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
 )

@@ -177,7 +177,7 @@ class Repeat(Model):
     )
     max_iterations: Count = Field(5, description="When to give up.")
     stall_limit: Count | None = Field(
-        None, description="Give up after this many iterations in a row that change no file."
+        None, description="Give up once the files have stood still for this many iterations."
     )
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from chit.errors import ChitError, UsageError
-from chit.surfaces.cli.common import complain
+from chit.surfaces.cli.common import complain, show_json
 
 # Command: the module that defines it as a function or a typer.Typer of that name.
 COMMANDS = {
@@ -93,6 +93,8 @@ def _arrange(args: list[str]) -> tuple[list[str], list[str]]:
     match rest:
         case [] | ["help", *_]:
             rest = [*rest[1:], "--help"]
+        case ["plan" | "batch", "status" | "wait" | "stop" | "resume" | "trace" | "cleanup", *_]:
+            rest = rest[1:]  # Those take any id, but people look for them here.
         case ["--version" | "-v", *more]:
             rest = ["version", *more]
     return options, rest
@@ -107,9 +109,13 @@ def main() -> None:
     app = build([command[0]] if command[0] in COMMANDS else list(COMMANDS))
     try:
         app(options + command, prog_name="chit")
-    except ChitError as error:
+    except (ChitError, OSError) as raised:
+        help = "put that right, then run the command again"
+        error = raised if isinstance(raised, ChitError) else ChitError(str(raised), help)
         complain(error)
+        if "--json" in command:  # A script that asked for JSON must not be left with nothing.
+            from chit.render.diagnostics import as_json
+
+            found = as_json(getattr(error, "diagnostics", ()))
+            show_json({"error": error.message, "help": error.help, "diagnostics": found})
         sys.exit(2 if isinstance(error, UsageError) else 1)
-    except OSError as error:
-        complain(ChitError(str(error), "put that right, then run the command again"))
-        sys.exit(1)

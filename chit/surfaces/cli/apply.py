@@ -1,12 +1,11 @@
 """`chit apply`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chit.render.ending import file_list
+from chit.render.ending import file_list, take_branch
 from chit.runs import applying
 from chit.runs.notices import warnings
 from chit.runs.store import Store
@@ -34,8 +33,7 @@ def apply(
         show_json(applied_json(receipt, branch))
     elif branch:
         show(f"committed {receipt.id} ({receipt.status}) on {branch}:\n{file_list(receipt.patch)}")
-        quoted = shlex.quote(branch)
-        tell(f"\nNext:\n  git log --stat ..{quoted}\n  git merge {quoted}")
+        tell(f"\nCommit any edits of yours to those files. Then:\n  {take_branch(receipt, branch)}")
     else:
         show(f"applied {receipt.id} to {receipt.run.root}:\n{file_list(receipt.patch)}")
     for warning in warnings(receipt):

@@ -15,7 +15,7 @@ from chit.render.progress import progress_line
 from chit.runs.events import Event
 from chit.runs.receipt import Receipt
 from chit.runs.views import result_json, state_json
-from chit.surfaces.cli.common import show, show_json, tell
+from chit.surfaces.cli.common import fitted, show, show_json, tell
 from chit.system.stop import POLL_SECONDS, Stop
 
 if TYPE_CHECKING:
@@ -53,14 +53,14 @@ def attend(pending: "Pending", background: bool, wait: bool, as_json: bool) -> N
 
 def show_ending(receipt: Receipt) -> None:
     """Stdout gets the result: the text of a read-only run, or the account of a patch."""
-    output = (receipt.output or "").removesuffix("\n")
+    output = (receipt.output or "").removesuffix("\n").removesuffix("\r")
     if receipt.ready.place == "checkout":
         if output:
             show(output)
         tell(f"\n{ending(receipt)}")
     else:
         tell("")
-        show(paragraphs(output, ending(receipt)))
+        show(paragraphs(output, fitted(ending(receipt), sys.stdout)))
 
 
 def stop_on_signals() -> Stop:

@@ -28,7 +28,9 @@ def cleanup(
     age: Annotated[
         str | None,
         typer.Option(
-            "--older-than", metavar="AGE", help="Also remove runs this old, such as 30d or 12h."
+            "--older-than",
+            metavar="AGE",
+            help="Also remove runs this old, such as 30d or 12h; a bare number is days.",
         ),
     ] = None,
     discard: Annotated[

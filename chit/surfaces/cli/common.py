@@ -11,7 +11,7 @@ import typer
 
 from chit.diagnostics import Diagnostic
 from chit.errors import ChitError
-from chit.render.plain import inert
+from chit.render.plain import inert, wrap
 from chit.surfaces.cli import completion
 
 if TYPE_CHECKING:
@@ -62,7 +62,13 @@ def show_json(value: object) -> None:
 
 def tell(text: str) -> None:
     """Progress or advice, on stderr."""
-    print(inert(text), file=sys.stderr, flush=True)
+    print(fitted(inert(text), sys.stderr), file=sys.stderr, flush=True)
+
+
+def fitted(prose: str, stream: TextIO) -> str:
+    """Wrapped for a terminal. A pipe gets whole lines, to be searched."""
+    columns = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+    return wrap(prose, columns) if columns else prose
 
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:

@@ -40,6 +40,7 @@ def trace(
     full: Annotated[
         bool, typer.Option("--full", help="Add every prompt, reply and the patch.")
     ] = False,
+    patch: Annotated[bool, typer.Option("--patch", help="Show only the patch.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show a run's receipt: each step, what it cost, and the tree that it saw."""
@@ -52,7 +53,7 @@ def trace(
     if as_json:
         show_json(receipt_json(receipt, full))
     else:
-        show(render.trace(receipt, full))
+        show(render.patch_text(receipt) if patch else render.trace(receipt, full))
 
 
 def result(run: RunId = "last", as_json: Json = False) -> None:

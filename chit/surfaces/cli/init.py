@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from chit.errors import UsageError
-from chit.starter.config_file import AGENT_CLIS, Starter, add_starter
+from chit.ir.capabilities import AGENT_CLIS
+from chit.starter.config_file import SCHEMA_NAME, Starter, add_starter
 from chit.starter.routines import Template
 from chit.surfaces.cli.common import Json, show, show_json
+from chit.system.git import find_top_level
 
 _EXAMPLES = {
     "text": ' "how this project is laid out"',
@@ -62,11 +64,15 @@ def _account(starter: Starter) -> str:
     lines = [f"Added `{name}` to {os.path.relpath(starter.path)}."]
     lines += (f"  {agent:9} {profile}" for agent, profile in starter.agents.items())
     lines += (f"  {'check':9} {command}" for command in starter.checks)
+    if starter.wrote_schema:
+        lines.append(f"Wrote {SCHEMA_NAME} beside it, so that your editor can complete its keys.")
     if starter.template == "loop" and not starter.checks:
         lines += [
             "\nNo test command was found, so this is a review-only loop: nothing runs your",
             "code. `chit init NAME --check COMMAND` writes one that does.",
         ]
+    if starter.template != "text" and not find_top_level(starter.path.parent):
+        lines.append("\nIt runs in a sandbox, which needs a repository. Run `git init` first.")
     if starter.missing_cli:
         lines.append(f"\nNo agent CLI is on the PATH. Install one first: {', '.join(AGENT_CLIS)}.")
     lines += [
@@ -75,5 +81,5 @@ def _account(starter: Starter) -> str:
         f"  chit run {name}{_EXAMPLES[starter.template]}",
     ]
     if starter.template == "text":
-        lines.append("  chit init implement --template loop  # a routine that changes code")
+        lines.append("  chit init NAME --template loop  # a routine that changes code")
     return "\n".join(lines)

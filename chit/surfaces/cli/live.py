@@ -1,6 +1,7 @@
 """`chit ps`, `status`, `wait` and `stop`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from chit.runs.receipt import Receipt
 from chit.runs.store import Store
 from chit.runs.views import present, state_json
 from chit.surfaces.cli.attending import Progress, show_ending, stop_on_signals
-from chit.surfaces.cli.common import AnyId, Json, job_named, show, show_json, tell
+from chit.surfaces.cli.common import AnyId, Json, complain, fitted, job_named, show, show_json, tell
 
 
 def ps(as_json: Json = False) -> None:
@@ -40,7 +41,7 @@ def status(run: AnyId = "last", as_json: Json = False) -> None:
     if as_json:
         show_json(state_json(receipt))
     else:
-        show(ending(receipt))
+        show(fitted(ending(receipt), sys.stdout))
 
 
 def wait(
@@ -72,7 +73,8 @@ def wait(
                     "error": error.message,
                 }
             )
-        raise
+        complain(error)
+        raise typer.Exit(1) from None
     stop = stop_on_signals()
     if as_lines:
         receipt = control.follow(found, _show_event, stop)

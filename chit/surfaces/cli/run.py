@@ -50,7 +50,9 @@ ForcedId = Annotated[str | None, typer.Option(envvar="CHIT_RUN_ID", hidden=True)
 
 def run(
     target: Target,
-    value: Annotated[str | None, typer.Argument(help="The value of its only input.")] = None,
+    value: Annotated[
+        list[str] | None, typer.Argument(help="Its only input: one text, or files.")
+    ] = None,
     input: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="An input. Repeat a file[] input for each path."),
@@ -95,7 +97,9 @@ def run(
         id=run_id,
     )
     overrides = Overrides(max_iterations)
-    pending = project.start(compiled, launch, task=value, overrides=overrides, approved=approved)
+    pending = project.start(
+        compiled, launch, task=value or None, overrides=overrides, approved=approved
+    )
     attend(pending, background, wait, as_json)
 
 

@@ -20,7 +20,7 @@ const KINDS = {
     name: "batch",
     noun: "task",
     title: "Tasks",
-    about: "A batch runs independent tasks side by side, and leaves a branch for each.",
+    about: "A batch's tasks run at the same time, and it leaves a branch for each.",
   },
 };
 
