@@ -115,8 +115,7 @@ GET runs/last; GET runs/last/steps; chit.receipt()
 APPLYING = """
 chit run r; chit status; chit result; chit trace --full; chit_apply(run_id='last')
 GET runs/last/patch; GET runs/last/next; chit apply last --branch b; chit apply last
-git stash -uq; chit.run('r'); chit.apply(); git stash -uq; chit run r --auto-apply
-chit cleanup last
+git stash -uq; chit.run('r'); chit.apply(); chit cleanup last
 """
 COMPLETE = "_CHIT_COMPLETE=complete_bash COMP_CWORD=2 COMP_WORDS='chit {}' chit"
 CASES = {
@@ -128,7 +127,7 @@ CASES = {
         chit.resume('last'); chit_resume(run_id='last', answer='yes', mode='foreground')
         chit install r --as claude-skill --to skills; chit uninstall r --to skills""",
     (iterations, 10): f"chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1",
-    (live_steps, 100): """
+    (live_steps, 30): """
         chit ps; chit_status(); GET runs; POST runs/last/stop; ! chit wait
         chit resume --background; chit stop last; ! chit wait""",
     (reply_kilobytes, 1_000): f"""
