@@ -79,7 +79,7 @@ def test_two_workers_that_cannot_see_the_checkout_give_the_local_branches(
     (Path.home() / ".local").mkdir(exist_ok=True)
     cluster.add_workers("one", "two", prefix=hide)
     shell = "printf '\\0\\377' > b.bin; chmod +x b.txt; ln -s b.txt b.link"
-    long = "word " * 5000
+    long = "word" * 5000
     rules = [makes("a", delay=1, text=long), makes("b", shell=shell, delay=1)]
     seen = Path(os.environ["FAKE_AGENT"], "seen")
     rules += [makes("c", shell="rm README.md"), makes("d", shell=f"ls -A {project.root} > {seen}")]
