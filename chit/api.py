@@ -13,7 +13,6 @@ from chit.interpreter.execute import Attendant
 from chit.interpreter.inputs import main_input
 from chit.interpreter.launch import Launch, Pending, create, reopen
 from chit.ir.digest import digest
-from chit.ir.overrides import Overrides
 from chit.ir.program import Program
 from chit.runs import applying
 from chit.runs.events import Raised, Ready
@@ -39,11 +38,10 @@ class Project:
         launch: Launch,
         *,
         task: str | Sequence[str] | None = None,
-        overrides: Overrides | None = None,
         approved: str | None = None,
     ) -> Pending:
         """Put a run on disk, ready to execute. `task` is a value for the Program's main input."""
-        program = (overrides or Overrides()).applied_to(compiled.runnable())
+        program = compiled.runnable()
         if approved is not None:
             self._require_digest(program, approved)
         if task is not None:

@@ -13,11 +13,11 @@ from chit.compiler import Compiled, Compiler
 from chit.diagnostics import Diagnostic, Location, Rule, has_errors, suggest
 from chit.errors import ChitError, UsageError
 from chit.frontend import rules as frontend_rules
-from chit.frontend.config import CONFIG_NAME
 from chit.frontend.files import Files, join
 from chit.frontend.jsontext import Document
 from chit.frontend.spans import span
 from chit.ir.capabilities import SURFACES
+from chit.system.files import CONFIG_NAME
 
 WIDENED = Rule(
     "widened",

@@ -16,17 +16,17 @@ from chit.frontend.library import Library, file_kind
 from chit.frontend.lowering import Unit
 from chit.frontend.spans import span
 from chit.frontend.tasks import LoweredGraph, Written, graph_kind, lower_graph
-from chit.frontend.wording import quote
-from chit.ir.overrides import REQUIRED_CHECKS
+from chit.ir.overrides import REQUIRED_CHECKS, Overrides
 from chit.ir.places import Origin, Place
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Kind
+from chit.wording import count, quote
 
 
 class CompileError(ChitError):
     def __init__(self, target: str, diagnostics: tuple[Diagnostic, ...]) -> None:
         errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
-        message = f"{quote(target)} has {errors:,} error{'' if errors == 1 else 's'}"
+        message = f"{quote(target)} has {count(errors, 'error')}"
         super().__init__(message, "put that right, then try again; no agent was called")
         self.diagnostics = diagnostics
 
@@ -42,6 +42,11 @@ class Compiled:
     files: tuple[str, ...]
     """The config, routine and manifest files under the root that it came from, from the root."""
     recipe: Mapping[str, object] | None
+
+    @property
+    def description(self) -> str | None:
+        about = (self.recipe or {}).get("description", self.program and self.program.description)
+        return about if isinstance(about, str) else None
 
     def runnable(self) -> Program:
         if self.program is None or has_errors(self.diagnostics):
@@ -88,15 +93,15 @@ class Compiler:
         """Every routine and recipe id."""
         return sorted({*self.config.sections["routines"], *self.config.sections["recipes"]})
 
-    def compile(self, target: str) -> Compiled:
+    def compile(self, target: str, overrides: Overrides | None = None) -> Compiled:
         """A target: an id from the config, or a path."""
-        return self._compiled(target, self._unit(target))
+        return self._compiled(target, _overridden(self._unit(target), overrides))
 
-    def compile_loop(self, target: str | None) -> Compiled:
+    def compile_loop(self, target: str | None, overrides: Overrides | None = None) -> Compiled:
         """A target as `converge` runs it. None is the built-in implement-and-review manifest."""
         if target is None:
-            return self._compiled("converge", self._library.built_in_loop())
-        compiled = self._compiled(target, self._unit(target, as_loop=True))
+            return self._compiled("converge", _overridden(self._library.built_in_loop(), overrides))
+        compiled = self._compiled(target, _overridden(self._unit(target, as_loop=True), overrides))
         program = compiled.program
         loops = program and program.loop and program.loop.declared
         if not loops and not has_errors(compiled.diagnostics):
@@ -117,14 +122,8 @@ class Compiler:
             unit = self._file_unit(choice.manifest_path, as_loop)
         else:
             unit = self._unit(choice.recipe) if choice.recipe else self._library.built_in_loop()
-        if unit.lowered and not has_errors(unit.faults):
-            program, origin = unit.lowered
-            program = choice.overrides(program, unit.recipe or {}).applied_to(program)
-            places = dict(origin.locations)
-            if choice.required_checks is not None:
-                places = {p: at for p, at in places.items() if p[:2] != ("steps", REQUIRED_CHECKS)}
-            origin = replace(origin, locations=places | dict(checks or {}))
-            unit = replace(unit, lowered=(program, origin))
+        if unit.lowered:
+            unit = _overridden(unit, choice.overrides(unit.lowered[0], unit.recipe or {}), checks)
         return self._compiled(choice.target or "converge", unit)
 
     def compile_planner(self) -> Compiled:
@@ -261,6 +260,20 @@ class Compiler:
 
 def _in_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(set(found), key=lambda d: (d.location.source.name, span(d.location), d.message))
+
+
+def _overridden(
+    unit: Unit, overrides: Overrides | None, checks: Mapping[Place, Location] | None = None
+) -> Unit:
+    """Before analysis, so that a caller's limits and checks are held to the same rules."""
+    if not overrides or not unit.lowered or has_errors(unit.faults):
+        return unit
+    program, origin = unit.lowered
+    places = dict(origin.locations)
+    if overrides.checks is not None:
+        places = {p: at for p, at in places.items() if p[:2] != ("steps", REQUIRED_CHECKS)}
+    origin = replace(origin, locations=places | dict(checks or {}))
+    return replace(unit, lowered=(overrides.applied_to(program), origin))
 
 
 def _with_children(units: Iterable[Unit]) -> list[Unit]:

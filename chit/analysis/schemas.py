@@ -6,10 +6,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from chit.diagnostics import KeyPath, suggest
 from chit.ir.program import Schema
+from chit.wording import cut
+
+if TYPE_CHECKING:
+    from regress import Regex
 
 Part = Mapping[str, Any]
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
@@ -62,10 +66,30 @@ def document(schema: Schema) -> Document:
     return _read(json.dumps(schema))
 
 
+def without_dialects(schema: Schema) -> Schema:
+    """A copy with no `$schema`, at which jsonschema would change to a validator of its own."""
+    copy = _read.__wrapped__(json.dumps(schema))
+    for _, part in copy.parts.values():
+        cast("dict[str, Any]", part).pop("$schema", None)
+    return copy.root
+
+
+def matches(pattern: str, text: str) -> bool:
+    return _regex(pattern).find(text) is not None
+
+
+@lru_cache(maxsize=1024)
+def _regex(pattern: str) -> "Regex":
+    """JSON Schema's patterns are ECMA-262's, with the `u` flag."""
+    from regress import Regex
+
+    return Regex(pattern, "u")
+
+
 def literal(value: object, width: int = 60) -> str:
     """A JSON value as it is quoted in a message."""
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= width else text[: width - 3] + "..."
+    return cut(text, width)
 
 
 @lru_cache(maxsize=1024)
@@ -75,6 +99,8 @@ def _read(text: str) -> Document:
     if not read.invalid and any(f'"{keyword}"' in text for keyword in _REFERENCES):
         _resolve(read)
         _find_endless(read)
+    if not read.invalid and '"unevaluatedProperties"' in text:
+        _find_unportable(read)
     return read
 
 
@@ -124,16 +150,17 @@ def _judge(keyword: str, text: str) -> tuple[str, str] | None:
     if _is_plain(keyword, value):
         return None
     from jsonschema import Draft202012Validator
+    from regress import RegressError
 
     validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
     if error := next(validator.iter_errors({keyword: value}), None):
         return f"`{keyword}` cannot be {literal(value)}", _advice(keyword, value, error)
     for pattern in {"pattern": [value], "patternProperties": value}.get(keyword, ()):
         try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as reason:
+            _regex(pattern)
+        except (RegressError, UnicodeError) as reason:
             message = f"{literal(pattern)} is not a regular expression: {reason}"
-            return message, "replies are matched with Python's `re`; keep to its syntax"
+            return message, "write it as for JavaScript's `RegExp` with the `u` flag"
     return None
 
 
@@ -167,6 +194,18 @@ def _advice(keyword: str, value: Any, error: Any) -> str:
         case "minItems", _:
             return "list at least one"
     return f"give `{keyword}` a value that JSON Schema 2020-12 allows"
+
+
+def _find_unportable(read: Document) -> None:
+    """jsonschema tells which keys are unevaluated with Python's `re`, and cannot be given ours."""
+    for path, part in read.parts.values():
+        for pattern in part.get("patternProperties", ()):
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError, RecursionError):
+                message = f"{literal(pattern)} cannot be used with `unevaluatedProperties`"
+                help = "use `additionalProperties`, or a pattern that Python's `re` reads too"
+                read.invalid.append(Fault((*path, "patternProperties"), message, help))
 
 
 def _resolve(read: Document) -> None:

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
-from chit.analysis.schemas import TYPES, Document, Part
+from chit.analysis.schemas import TYPES, Document, Part, matches
 from chit.ir.program import Schema
 
 _MOST_CASES = 128
@@ -115,7 +115,7 @@ _BOUNDS: dict[str, dict[str, Any]] = {
 
 
 def _may_match(pattern: str, text: str) -> bool:
-    return bool(_REPEATED_GROUP.search(pattern) or re.search(pattern, text))
+    return bool(_REPEATED_GROUP.search(pattern) or matches(pattern, text))
 
 
 def _named(part: Part, key: str) -> list[Schema]:

@@ -13,7 +13,7 @@ from chit.cluster import worker
 from chit.errors import ChitError
 from chit.ir.digest import dump_program
 from chit.ir.program import Program
-from chit.runs.wording import listing
+from chit.wording import listing
 
 _CONNECT_SECONDS = 5
 

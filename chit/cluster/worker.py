@@ -24,9 +24,9 @@ from chit.ir.program import Program
 from chit.runs.events import Event, now
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
-from chit.runs.wording import listing
 from chit.system.git import git
 from chit.system.stop import Stop
+from chit.wording import listing
 
 Fault = tuple[str, str | None]
 """A ChitError's message and help."""

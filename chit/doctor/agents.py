@@ -17,11 +17,11 @@ from chit.interpreter.launch import called
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.participants import Binding, Participant
 from chit.ir.program import Program
-from chit.runs.wording import listing
 from chit.system.excerpt import Excerpt
 from chit.system.git import outside_git
 from chit.system.process import CannotStart, Children
 from chit.system.stop import Stop
+from chit.wording import listing
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _VERSION_SECONDS = 60

@@ -8,9 +8,9 @@ from chit.doctor.findings import Finding
 from chit.errors import ChitError
 from chit.interpreter import preparation
 from chit.ir.program import Program
-from chit.runs.wording import listing
 from chit.system.process import Children
 from chit.system.stop import Stop
+from chit.wording import listing
 from chit.workspace import trees
 from chit.workspace.place import Place
 from chit.workspace.sandbox import open_sandbox

@@ -13,10 +13,10 @@ from chit.errors import ChitError
 from chit.interpreter.launch import reads_diff
 from chit.ir.program import Program
 from chit.runs.store import Store
-from chit.runs.wording import listing
 from chit.system.files import cache_home, state_home
 from chit.system.git import find_top_level, git_line
 from chit.system.stop import Stop
+from chit.wording import listing
 
 
 def examine(compiler: Compiler, real: bool, stop: Stop) -> Examination:

@@ -13,10 +13,9 @@ from chit.frontend.jsontext import Document, parse_json
 from chit.frontend.models import config as models
 from chit.frontend.models.base import SLUG
 from chit.frontend.nodes import Node
-from chit.frontend.wording import quote
-from chit.system.files import config_home
+from chit.system.files import CONFIG_NAME, config_home
+from chit.wording import quote
 
-CONFIG_NAME = "chit.config.json"
 SECTIONS = ("profiles", "routines", "agents", "roles", "recipes")
 
 LayerName = Literal["built-in", "global", "repo"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from chit.frontend.wording import quote
+from chit.wording import quote
 
 T = TypeVar("T", bound=Hashable)
 

@@ -8,9 +8,9 @@ from chit.diagnostics import Location, Source
 from chit.errors import ChitError
 from chit.frontend import rules
 from chit.frontend.jsontext import Document, parse_json
-from chit.frontend.wording import quote
 from chit.system.files import config_home
 from chit.system.git import GitError, find_top_level, git, git_line
+from chit.wording import quote
 
 MAX_BYTES = 16 * 2**20
 

@@ -12,7 +12,7 @@ from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Source
 from chit.frontend import rules
 from chit.frontend.secrets import conceal
 from chit.frontend.spans import key_offsets
-from chit.frontend.wording import quote
+from chit.wording import quote
 
 MAX_DEPTH = 100
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from chit.diagnostics import Diagnostic
 from chit.frontend import rules
-from chit.frontend.config import CONFIG_NAME, Config, Entry
+from chit.frontend.config import Config, Entry
 from chit.frontend.cycles import walk
 from chit.frontend.jsontext import Document, parse_json
 from chit.frontend.lowering import Unit
@@ -17,8 +17,9 @@ from chit.frontend.models import config as models
 from chit.frontend.nodes import Node, nearest
 from chit.frontend.registry import Registry, seconds
 from chit.frontend.routine import RoutineLowering
-from chit.frontend.wording import quote
 from chit.ir.program import Program
+from chit.system.files import CONFIG_NAME
+from chit.wording import quote
 
 MAX_NESTING = 100
 

@@ -10,11 +10,11 @@ from chit.frontend.models.base import MAX_STEPS, BaseInput, Model, Reply
 from chit.frontend.nodes import Node, nearest
 from chit.frontend.registry import UNKNOWN, Profile, Registry, Role
 from chit.frontend.templates import parse_template
-from chit.frontend.wording import series
 from chit.ir.participants import Binding, Participant, Permission
 from chit.ir.places import Origin, Place
 from chit.ir.program import Call, Input, Program, Schema, Step, templates
 from chit.ir.template import InputRef, Template
+from chit.wording import series
 
 STAND_IN_INPUT = Input(required=False, default="?")
 

@@ -14,7 +14,7 @@ from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Rule, Sourc
 from chit.frontend import rules
 from chit.frontend.models.base import IDENT, NAME, SLUG, Model
 from chit.frontend.secrets import is_secret
-from chit.frontend.wording import describe, quote, series
+from chit.wording import describe, quote, series
 
 M = TypeVar("M", bound=Model)
 

@@ -8,11 +8,11 @@ from chit.frontend.lowering import STAND_IN_INPUT, Lowering
 from chit.frontend.models import manifest as models
 from chit.frontend.nodes import Node, nearest
 from chit.frontend.registry import seconds
-from chit.frontend.wording import quote
 from chit.ir.loop import ChecksPass, Loop, Proceeds
 from chit.ir.overrides import REQUIRED_CHECKS
 from chit.ir.places import Place
 from chit.ir.program import Broken, Call, Check, Command, Input, Step
+from chit.wording import quote
 
 _FEEDBACK = "prior_review"
 _FED = {"task": "the task", _FEEDBACK: "the last review"}

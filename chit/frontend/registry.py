@@ -11,9 +11,9 @@ from chit.frontend.config import Config, Entry, global_config_path
 from chit.frontend.models import config as models
 from chit.frontend.models.base import Permissions, Word
 from chit.frontend.nodes import Node
-from chit.frontend.wording import quote
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.participants import Binding, Permission
+from chit.wording import quote
 
 UNKNOWN = "unknown"
 """The adapter of a binding whose fault is reported."""

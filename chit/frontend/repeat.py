@@ -7,9 +7,9 @@ from chit.frontend.lowering import Lowering
 from chit.frontend.models import routine as models
 from chit.frontend.nodes import Node, nearest
 from chit.frontend.templates import parse_path
-from chit.frontend.wording import quote
 from chit.ir.loop import ChecksPass, Condition, FieldEquals, Loop, TextEquals
 from chit.ir.places import Place
+from chit.wording import quote
 
 
 def lower_repeat(lowering: Lowering, defaults: list[Node]) -> Loop | None:

@@ -11,7 +11,6 @@ from chit.frontend.models.base import Model, Text, Word
 from chit.frontend.nodes import Node
 from chit.frontend.registry import PROFILES_FIRST, Registry
 from chit.frontend.repeat import lower_repeat
-from chit.frontend.wording import quote
 from chit.ir.loop import ChecksPass, Loop
 from chit.ir.participants import Binding, Participant
 from chit.ir.places import Origin, Place
@@ -30,6 +29,7 @@ from chit.ir.program import (
     SandboxSetup,
     Step,
 )
+from chit.wording import quote
 
 _STEP_KINDS: Mapping[str, type[Model]] = {
     "call": models.CallStep,

@@ -16,9 +16,9 @@ from chit.frontend.models import tasks as models
 from chit.frontend.models.base import NAME
 from chit.frontend.nodes import Node
 from chit.frontend.policy import required_checks
-from chit.frontend.wording import quote
 from chit.ir.places import Place
 from chit.ir.tasks import Choice, Consumed, Handoff, Kind, Task, TaskGraph
+from chit.wording import quote
 
 
 @dataclass

@@ -7,8 +7,8 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from chit.diagnostics import suggest
-from chit.frontend.wording import quote
 from chit.ir.template import FieldPath, InputRef, Reference, RunRef, StepRef, Template
+from chit.wording import quote
 
 if TYPE_CHECKING:
     from lark import Lark

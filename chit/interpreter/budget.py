@@ -18,9 +18,11 @@ def raise_if_spent(frame: Frame) -> None:
         tokens = _in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
         cost = _in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
         if tokens is not None and spend.tokens >= tokens:
-            raise pause(Pause("budget", f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}"))
+            message = f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}"
+            raise pause(Pause("budget", message, limit="maxTokens"))
         if cost is not None and spend.cost_usd >= cost:
-            raise pause(Pause("budget", f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}"))
+            message = f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}"
+            raise pause(Pause("budget", message, limit="maxCostUsd"))
         holder = holder.parent
 
 

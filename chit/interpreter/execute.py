@@ -24,9 +24,10 @@ from chit.runs.ending import end
 from chit.runs.events import Activity, Address, Answered, Done, Pause, Started, Waiting, now
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Listener, Recorder
-from chit.runs.wording import listing, step_name
+from chit.runs.wording import step_name
 from chit.system.process import Children
 from chit.system.stop import Stop
+from chit.wording import listing
 from chit.workspace import trees
 from chit.workspace.place import Place
 from chit.workspace.sandbox import open_sandbox

@@ -24,7 +24,7 @@ from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.wording import branch_command
+from chit.runs.wording import branch_command, more_iterations
 from chit.system.git import outside_git
 from chit.system.lock import Lock
 from chit.system.process import start_detached
@@ -207,7 +207,7 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
     if done and (limit := done.out_of_iterations) and (raised.max_iterations or 0) <= limit:
         raise ChitError(
             f"{receipt.id} has reached its iteration limit of {limit}",
-            f"allow more: `chit resume {receipt.id} --max-iterations {limit + 2}`",
+            f"use `chit resume {receipt.id} --max-iterations {more_iterations(limit)}`",
         )
     if raised.max_iterations and raised.max_iterations < len(receipt.iterations):
         raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")

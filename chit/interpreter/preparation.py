@@ -14,9 +14,9 @@ from chit.interpreter.checks import run_command
 from chit.interpreter.frame import Frame
 from chit.ir.program import Check, Command, Program
 from chit.runs.events import Activity
-from chit.runs.wording import listing
 from chit.system.process import Children
 from chit.system.stop import Stop
+from chit.wording import listing
 from chit.workspace.place import Place
 from chit.workspace.probe import probe_imports
 from chit.workspace.sandbox import Sandbox

@@ -11,8 +11,9 @@ from chit.errors import ChitError
 from chit.ir.program import Call, Program, Routine
 from chit.runs.events import Address
 from chit.runs.receipt import FREE
-from chit.runs.wording import listing, step_path
+from chit.runs.wording import step_path
 from chit.system.stop import Stop
+from chit.wording import listing
 
 _KEYS = ("text", "json", "files")
 _SHAPE = 'a reply is a string, or {"text": ...} or {"json": ...} with optional "files"'

@@ -13,7 +13,8 @@ from chit.interpreter.steps import run_step
 from chit.interpreter.stride import Stride, progress
 from chit.ir.loop import Loop
 from chit.runs.events import Done, Hop, Judged, Pause, Signal
-from chit.runs.wording import listing, step_name
+from chit.runs.wording import step_name
+from chit.wording import listing
 from chit.workspace import trees
 from chit.workspace.policy import violations
 

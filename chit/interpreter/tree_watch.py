@@ -9,7 +9,8 @@ from chit.errors import ChitError
 from chit.interpreter.halt import Halt, Halts, failure
 from chit.runs.events import Address, ChecksFirst, Kept, Retracted, now
 from chit.runs.recorder import Recorder
-from chit.runs.wording import listing, step_name
+from chit.runs.wording import step_name
+from chit.wording import listing
 from chit.workspace import trees
 from chit.workspace.place import Place
 

@@ -17,9 +17,9 @@ from chit.ir.digest import digest
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Task, TaskGraph
 from chit.orchestration.approval import Approval, Approvals, Bound
-from chit.runs.wording import listing
 from chit.system.files import state_home, write_private
 from chit.system.lock import Lock
+from chit.wording import first, listing
 
 _MOST_LINES = 20
 
@@ -144,8 +144,7 @@ def _grouped(graph: TaskGraph, found: Iterable[tuple[str, list[str]]]) -> list[s
         f"{graph.noun}{'s' * (len(ids) > 1)} {listing(list(ids))}: {line}"
         for line, ids in tasks.items()
     ]
-    more = len(lines) - _MOST_LINES
-    return lines[:_MOST_LINES] + [f"and {more:,} more"] * (more > 0)
+    return first(lines, _MOST_LINES)
 
 
 def _keyed_hash(text: str) -> str:

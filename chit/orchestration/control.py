@@ -14,8 +14,8 @@ from chit.orchestration.policy import POLICIES
 from chit.orchestration.starting import Proposal, given_hash, preflight, require_match
 from chit.runs.control import follow, request_stop
 from chit.runs.events import Raised
-from chit.runs.wording import listing
 from chit.system.stop import Stop
+from chit.wording import listing
 
 STOP_PATIENCE_SECONDS = 15
 

@@ -6,7 +6,7 @@ from chit.orchestration import claims
 from chit.orchestration.handoffs import capture
 from chit.orchestration.job import Job, Progress, Stage
 from chit.runs.receipt import Receipt
-from chit.runs.wording import listing
+from chit.wording import listing
 
 _STAGES: dict[str, Stage] = {"failed": "failed", "interrupted": "failed", "cancelled": "cancelled"}
 
@@ -64,7 +64,7 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
 
 def _why(receipt: Receipt) -> str | None:
     if not (done := receipt.done):
-        return "its process died"
+        return receipt.error
     if done.pause and done.status == "paused":
         return f"paused ({done.pause.reason}): {done.pause.message}"
     why = "; ".join(filter(None, [done.error, done.help]))

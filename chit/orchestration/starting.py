@@ -24,9 +24,9 @@ from chit.orchestration.executor import executor_for
 from chit.orchestration.job import Job, Progress, State, exists
 from chit.runs.events import now
 from chit.runs.store import Store
-from chit.runs.wording import listing
 from chit.system.git import git
 from chit.system.lock import Lock
+from chit.wording import listing
 
 
 @dataclass(frozen=True, kw_only=True)

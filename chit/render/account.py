@@ -9,7 +9,8 @@ from chit.analysis.bounds import CEILING
 from chit.render.diagnostics import flat
 from chit.render.excerpt import columns
 from chit.render.inspection import Json
-from chit.render.plain import count, duration, one_line
+from chit.render.plain import duration, one_line
+from chit.wording import count
 
 _WIDTH = 80
 _WIDEST_NAME = 24

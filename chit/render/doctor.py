@@ -1,6 +1,5 @@
 """The doctor's report, for 80 columns and as JSON."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,7 +10,8 @@ from chit.compiler import Compiler
 from chit.doctor.findings import Examination
 from chit.render import config
 from chit.render.diagnostics import flat
-from chit.render.plain import count, one_line
+from chit.render.plain import one_line, wrap
+from chit.wording import count
 
 _WIDTH = 80
 _WIDEST_SUBJECT = 20
@@ -97,18 +97,8 @@ def _rows(rows: list[_Row], color: bool) -> Iterator[str]:
 
 
 def _wrap(head: str, text: str) -> list[str]:
-    """Paths and commands stay whole, so that they can be copied."""
-    parts = flat(" ".join(text.split())).split("`")
-    parts[1::2] = (part.replace(" ", "\0") if len(part) < 48 else part for part in parts[1::2])
-    lines = textwrap.wrap(
-        "`".join(parts),
-        _WIDTH,
-        initial_indent=head,
-        subsequent_indent=" " * len(head),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [line.replace("\0", " ") for line in lines]
+    hang = len(head.lstrip())
+    return wrap(head + flat(" ".join(text.split())), _WIDTH, hang).split("\n")
 
 
 def _paint(text: str, code: str, color: bool) -> str:

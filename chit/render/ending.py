@@ -3,13 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
-from chit.render.plain import count, duration, one_line
+from chit.render.plain import duration, next_lines, one_line
 from chit.render.progress import clock, cost, step_label, who
 from chit.runs import notices
 from chit.runs.events import CommandResult, Patch
 from chit.runs.receipt import Receipt
 from chit.runs.views import patch_state
-from chit.runs.wording import branch_command, step_name, step_path
+from chit.runs.wording import branch_command, more_iterations, step_name, step_path
+from chit.wording import count
 
 _MOST_FILES = 20
 _LAST_LINES = 8
@@ -49,13 +50,11 @@ def _reasons(receipt: Receipt) -> Iterator[str]:
         for step in receipt.running:
             activity = f": {one_line(step.activity)}" if step.activity else ""
             yield f"now: {step_label(step.started.address, receipt)}, {who(step.started)}{activity}"
-    elif not done:
-        yield "its process died"
-    if done and done.error:
-        yield done.error
+    if receipt.error:
+        yield receipt.error
     if done and done.help:
         yield f"help: {done.help}"
-    pause = done.pause if done and done.status == "paused" else receipt.waiting
+    pause = receipt.pause
     if pause and pause.reason == "question":
         yield f"{step_name(pause.address)} asks: {pause.message}"
     elif pause:
@@ -108,19 +107,14 @@ def notes(receipt: Receipt) -> str:
 
 
 def next_commands(receipt: Receipt) -> str:
-    commands = list(advice(receipt))
-    width = min(
-        max(len(command) for command, _ in commands), 74 - max(len(why) for _, why in commands)
-    )
-    return "Next:\n" + "\n".join(f"  {command:{width}}  # {why}" for command, why in commands)
+    return next_lines(list(advice(receipt)))
 
 
 def advice(receipt: Receipt) -> Iterator[tuple[str, str]]:
     """Commands worth typing now, each with what it is for."""
     id, state = receipt.id, patch_state(receipt)
     if receipt.status == "running":
-        yield f"chit wait {id}", "follow it to its end"
-        yield f"chit stop {id}", "stop it, keeping its work"
+        yield from while_running(id)
         return
     if receipt.succeeded:
         yield (
@@ -149,6 +143,13 @@ def advice(receipt: Receipt) -> Iterator[tuple[str, str]]:
         yield branch_command(id), "keep its work"
 
 
+def while_running(id: str) -> list[tuple[str, str]]:
+    return [
+        (f"chit wait {id}", "follow it to its end"),
+        (f"chit stop {id}", "stop it, keeping its work"),
+    ]
+
+
 def take_branch(receipt: Receipt, branch: str) -> str:
     """Picking its last commit merges against the files that the run really started from."""
     dirty = receipt.ready.base and receipt.ready.base.uncommitted
@@ -161,11 +162,11 @@ def _resume_advice(receipt: Receipt) -> tuple[str, str]:
     if done and done.out_of_iterations:
         if not receipt.ready.loops and not done.loop:
             return f" --max-iterations {done.out_of_iterations + 1}", "one more pass"
-        return f" --max-iterations {done.out_of_iterations + 2}", "go on"
+        return f" --max-iterations {more_iterations(done.out_of_iterations)}", "go on"
     if receipt.question:
         return f" --answer {'yes' if receipt.question.gate else 'TEXT'}", "answer and go on"
     if pause and pause.reason == "usage-limit":
         return " --wait", "go on after the reset"
     if pause and pause.reason == "budget":
-        return " --max-tokens N" if "maxTokens" in pause.message else " --max-cost-usd N", "go on"
+        return " --max-tokens N" if pause.limit == "maxTokens" else " --max-cost-usd N", "go on"
     return "", "go on from here"

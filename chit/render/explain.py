@@ -8,22 +8,22 @@ from importlib.resources import files
 
 from chit.diagnostics import Rule
 
-SESSIONS = "rule_sessions.json"
+OUTPUTS = "rule_outputs.json"
 """What `chit check` prints for each rule's failing case. The tests write it and hold it current."""
 _WIDTH = 92
 
 
 def explain(rule: Rule) -> str:
-    sessions = json.loads(files("chit.render").joinpath(SESSIONS).read_bytes())
-    return entry(rule, sessions[rule.slug])
+    outputs = json.loads(files("chit.render").joinpath(OUTPUTS).read_bytes())
+    return entry(rule, outputs.get(rule.slug, []))
 
 
-def entry(rule: Rule, session: list[str]) -> str:
+def entry(rule: Rule, output: list[str]) -> str:
     failing, passing = case_files(rule.failing), case_files(rule.passing)
     blocks = [f"### {rule.slug}", _wrap(f"**{rule.severity.capitalize()}.** {rule.explanation}")]
     for name, text in failing.items():
         blocks += [f"`{name}`:", _fence("json", text.splitlines())]
-    blocks.append(_fence("console", session))
+    blocks.append(_fence("console", output))
     for name, text in passing.items():
         lines = unified_diff(failing.get(name, "").splitlines(), text.splitlines(), n=0)
         if changed := [line for line in list(lines)[2:] if not line.startswith("@@")]:

@@ -10,11 +10,10 @@ from chit.orchestration.job import Job
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
 from chit.render.ending import changes, notes, paragraphs
 from chit.render.job_results import at_gate
-from chit.render.plain import count, duration, one_line
+from chit.render.plain import duration, next_lines, one_line, table, wrap
 from chit.render.progress import clock, cost
-from chit.render.trace import table
 from chit.runs.views import Json
-from chit.runs.wording import listing
+from chit.wording import count, listing
 
 if TYPE_CHECKING:
     from chit.orchestration.cleanup import Swept
@@ -40,7 +39,7 @@ def job_text(job: Job, trace: bool = False) -> str:
         *(_details(job, task) for task in tasks_of(view) if trace),
         "\n".join(_troubles(view)),
         drift * ("drift" in view),
-        next_lines(list(_advice(job, view))),
+        next_lines(list(advice(job, view))),
     )
 
 
@@ -111,23 +110,6 @@ def swept_text(swept: "Swept") -> str:
     return "\n".join(lines)
 
 
-def next_lines(commands: list[tuple[str, str]]) -> str:
-    width = max((len(command) for command, _ in commands), default=0)
-    lines = (f"\n  {command:{width}}  # {why}" for command, why in commands)
-    return "Next:" + "".join(lines) if commands else ""
-
-
-def _wrap(line: str) -> str:
-    return textwrap.fill(
-        one_line(line, 600),
-        80,
-        initial_indent="  ",
-        subsequent_indent="    ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
 def _troubles(view: Json) -> Iterator[str]:
     for task in tasks_of(view):
         if "error" in task and not ("drift" in view and "runState" not in task):
@@ -145,7 +127,7 @@ def _details(job: Job, task: Json) -> str:
     return "\n".join([f"{task['id']}: {one_line(task['title'])}", *map(_wrap, lines)])
 
 
-def _advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
+def advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
     id, status = job.id, view["status"]
     if "cleanedAt" in view:
         return
@@ -166,3 +148,7 @@ def _advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
         if refused := [p.run for _, p in job.tasks("stuck") if p.rejected and p.tree and p.run]:
             yield f"chit apply {refused[0]} --branch NAME", "take its work as it is"
         yield f"chit resume {id}", "approve it anew" if "drift" in view else "try again"
+
+
+def _wrap(line: str) -> str:
+    return wrap(f"  {one_line(line, 600)}")

@@ -11,6 +11,7 @@ from chit.ir.loop import ChecksPass, Loop
 from chit.ir.program import Ask, Call, Check, Program, Routine, Step, templates
 from chit.ir.template import InputRef, RunRef
 from chit.render.diagnostics import flat
+from chit.wording import first
 
 Kind = Literal[
     "input", "call", "writer", "format", "check", "ask", "routine", "broken", "until", "result"
@@ -188,9 +189,8 @@ def _describe(program: Program, step: Step) -> tuple[Kind, list[str]]:
             notes = [f"call {step.participant} ({participant.binding})", ", ".join(traits)]
             return "writer" if participant.writes else "call", notes
         case Check():
-            shown = [f"$ {command}" for command in step.commands[:3]]
-            more = [f"and {len(step.commands) - 3} more"] * (len(step.commands) > 3)
-            return "check", ["check" + ", after proceed" * bool(step.confirms), *shown, *more]
+            shown = first([f"$ {command}" for command in step.commands], 3)
+            return "check", ["check" + ", after proceed" * bool(step.confirms), *shown]
         case Ask():
             return "ask", ["gate: stops unless yes" if step.gate else "ask"]
     return ("format", ["format"]) if step.kind == "format" else ("broken", ["has an error"])

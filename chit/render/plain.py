@@ -1,8 +1,11 @@
-"""Small pieces of wording that every view shares."""
+"""Plain text for a terminal: made safe, wrapped and lined up."""
 
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import Any
+
+from chit.wording import cut
 
 # Control characters but tab and newline, the marks that reorder text, and undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,24 +22,36 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def one_line(text: str, width: int = 100) -> str:
-    line = inert(" ".join(text[: width * 8].split()))
-    return line if len(line) <= width else line[: width - 3] + "..."
+    return cut(inert(" ".join(text[: width * 8].split())), width)
 
 
 def wrap(text: str, width: int = 80, hang: int = 2) -> str:
-    """Break long lines between words. A `command` stays whole, so that it can be copied."""
+    """Break long lines between words. Paths and `commands` stay whole, to be copied."""
 
     def wrap_line(line: str) -> str:
         indent = " " * (len(line) - len(line.lstrip()) + hang)
-        glued = re.sub("`[^`]*`", lambda code: code[0].replace(" ", "\0"), line)
+        glued = re.sub("`[^`]*`", glue, line)
         options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
         return textwrap.fill(glued, width, subsequent_indent=indent, **options).replace("\0", " ")
+
+    def glue(code: re.Match[str]) -> str:
+        return code[0].replace(" ", "\0") if len(code[0]) < width - hang - 8 else code[0]
 
     return "\n".join(wrap_line(line) if len(line) > width else line for line in text.split("\n"))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def next_lines(commands: Sequence[tuple[str, str]]) -> str:
+    """What to type next, each with what it is for, lined up as far as 80 columns allow."""
+    if not commands:
+        return ""
+    longest, longest_why = (max(map(len, column)) for column in zip(*commands, strict=True))
+    width = min(longest, max(0, 74 - longest_why))
+    return "Next:" + "".join(f"\n  {command:{width}}  # {why}" for command, why in commands)
 
 
 def duration(seconds: float) -> str:

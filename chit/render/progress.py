@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from chit.render.plain import count, duration, one_line
+from chit.render.plain import duration, one_line
 from chit.runs import events as ev
 from chit.runs.receipt import Receipt, Spend, StepRecord
-from chit.runs.wording import listing, step_path
+from chit.runs.wording import step_path
+from chit.wording import count, listing
 
 
 def progress_line(event: ev.Event, receipt: Receipt) -> str | None:

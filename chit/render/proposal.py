@@ -14,8 +14,8 @@ from chit.ir.tasks import Choice, Task, TaskGraph
 from chit.render import diagnostics
 from chit.render.account import account, fill, table, time_limit
 from chit.render.inspection import Json, inspection
-from chit.render.plain import count
 from chit.render.source_results import diagnostic_lines, warnings_json
+from chit.wording import count
 
 if TYPE_CHECKING:
     from chit.orchestration.control import Drifted
@@ -88,7 +88,7 @@ def inspect_result(compiler: Compiler, target: str | None) -> Json:
 def _listed(id: str, compiled: Compiled) -> Json:
     if not (program := compiled.program) or has_errors(compiled.diagnostics):
         return {"id": id, "hasErrors": True}
-    about = (compiled.recipe or {}).get("description", program.description)
+    about = compiled.description
     inputs = [name for name, declared in program.inputs.items() if declared.required]
     return {"id": id, "kind": program.kind, "description": about, "requiredInputs": inputs}
 

@@ -6,7 +6,7 @@ from chit.analysis.drift import Difference
 from chit.checker import Change, Report
 from chit.render import diagnostics
 from chit.render.diagnostics import flat
-from chit.render.plain import count
+from chit.wording import count
 
 _STATUSES = {"not-compared": "not compared, since one side has errors"}
 

@@ -11,7 +11,7 @@ from chit.runs.events import Judged
 from chit.runs.receipt import Receipt, StepRecord, readable
 from chit.runs.store import Store
 from chit.runs.views import Json, patch_state, present, receipt_json, spend_json
-from chit.runs.wording import step_path
+from chit.runs.wording import more_iterations, step_path
 
 if TYPE_CHECKING:
     from chit.orchestration.single import Stepped
@@ -40,7 +40,7 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
         activity=activity_json(receipt) if receipt.status == "running" else None,
         lastVerdict=_review(judged).get("verdict") if judged else None,
         lastDecision=judged.decision if judged else None,
-        failure=(done.error if done else None if receipt.live else "its process died"),
+        failure=receipt.error,
         help=done.help if done else None,
         pause=pause and present(reason=pause.reason, message=pause.message, until=pause.until),
         baseSha=ready.base.commit if ready.base else None,
@@ -99,7 +99,7 @@ def trace_result(receipt: Receipt, full: bool) -> Json:
 def overview(store: Store, limit: int) -> Json:
     """Live runs, then the newest runs, plans and batches."""
     damaged: list[Exception] = []
-    live = list(readable((run for run in store.unfinished() if run.is_live()), damaged.append))
+    live = list(readable(store.live(), damaged.append))
     past = (r for r in readable(store.runs(), damaged.append) if r.status != "running")
     newest = [job_summary_json(job) for job in islice(jobs(store, damaged.append), limit)]
     return present(
@@ -233,6 +233,6 @@ def _next_action(receipt: Receipt) -> str:
     if done and done.violations:
         return "It cannot go on. chit_apply with `branch` keeps its work."
     if done and done.out_of_iterations:
-        more = done.out_of_iterations + 2
+        more = more_iterations(done.out_of_iterations)
         return f"chit_trace says why; chit_resume with max_iterations:{more} goes on."
     return "chit_trace says more; chit_resume goes on, and repeats no finished call."

@@ -8,6 +8,7 @@ from chit.ir.template import spell_path
 from chit.render import report as reports
 from chit.render.diagnostics import address, flat
 from chit.render.inspection import Json
+from chit.wording import first
 
 _MOST_LINES = 50
 
@@ -22,11 +23,7 @@ def diagnostic_line(found: Diagnostic) -> str:
 
 def diagnostic_lines(found: Sequence[Diagnostic]) -> list[str]:
     gravest_first = sorted(found, key=lambda each: each.severity != "error")
-    more = len(found) - _MOST_LINES
-    return [
-        *map(diagnostic_line, gravest_first[:_MOST_LINES]),
-        *[f"and {more:,} more"] * (more > 0),
-    ]
+    return first([diagnostic_line(each) for each in gravest_first], _MOST_LINES)
 
 
 def warnings_json(found: Sequence[Diagnostic]) -> Json:

@@ -1,10 +1,10 @@
 """A run step by step, and runs side by side."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from chit.render.ending import changes, check_report, headline, next_commands, notes, paragraphs
-from chit.render.plain import duration, one_line
+from chit.render.plain import duration, one_line, table
 from chit.render.progress import clock, dollars, judgement, step_facts, who
 from chit.runs.events import Address, Judged, Stored
 from chit.runs.receipt import Receipt, StepRecord
@@ -48,12 +48,7 @@ def run_table(receipts: Iterable[Receipt]) -> str:
                 cost,
             )
         )
-    return table(rows)
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return table(rows) if rows[1:] else ""
 
 
 def _facts(receipt: Receipt, full: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from chit.ir.program import Check, Program
 from chit.runs.events import SUCCESSES, Done, Kept, Patch, Retracted, StepFinished
 from chit.runs.recorder import Recorder
 from chit.runs.views import receipt_json
-from chit.system.files import write_private
+from chit.system.files import CONFIG_NAME, write_private
 from chit.workspace import lfs, trees
 from chit.workspace.index import snapshot_checkout
 from chit.workspace.pool import rescue
@@ -102,7 +102,7 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
     flagged = {
         path
         for path in paths
-        if path in receipt.ready.sources or PurePosixPath(path).name == "chit.config.json"
+        if path in receipt.ready.sources or PurePosixPath(path).name == CONFIG_NAME
     }
     for member in program.family:
         commands = [c for step in member.steps if isinstance(step, Check) for c in step.commands]

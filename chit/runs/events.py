@@ -57,6 +57,7 @@ class Pause:
     message: str
     address: Address = ()
     until: int | None = None
+    limit: Literal["maxTokens", "maxCostUsd"] | None = None
     gate: bool = False
     """A question to which only yes lets the run go on."""
 

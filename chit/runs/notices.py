@@ -1,7 +1,7 @@
 """What a person should know of a run before taking its patch. Every view says it in these words."""
 
 from chit.runs.receipt import Receipt
-from chit.runs.wording import listing
+from chit.wording import listing
 from chit.workspace.litter import is_litter
 
 

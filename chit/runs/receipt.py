@@ -131,6 +131,17 @@ class Receipt:
         return self.done.status if self.done else "running" if self.live else "interrupted"
 
     @property
+    def error(self) -> str | None:
+        if self.done:
+            return self.done.error
+        return None if self.live else "its process died"
+
+    @property
+    def pause(self) -> Pause | None:
+        """What it has paused for, or is waiting for while it lives."""
+        return self.done.pause if self.done and self.status == "paused" else self.waiting
+
+    @property
     def succeeded(self) -> bool:
         return self.status in SUCCESSES
 

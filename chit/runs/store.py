@@ -61,6 +61,9 @@ class Store:
         """Runs that are live, or died without an ending."""
         return self.started(sorted(_names(self.folder / "unfinished")))
 
+    def live(self) -> list[Run]:
+        return [run for run in self.unfinished() if run.is_live()]
+
     def find(self, name: str) -> Run:
         """A run by its id, a unique prefix of that with or without `run-`, or `last`."""
         if name == "last":

@@ -65,7 +65,7 @@ def state_json(receipt: Receipt) -> Json:
         return state | process | {"phase": phase, "done": False, "running": steps} | waiting
     state |= {"phase": "finished", "done": True} | _outcome_json(receipt)
     if not receipt.done:
-        return state | process | {"phase": "orphaned", "error": "its process died"}
+        return state | process | {"phase": "orphaned"}
     patch = patch_state(receipt)
     return state | present(
         patch=None if patch == "none" else patch, applied=patch == "applied" or None
@@ -179,7 +179,7 @@ def _outcome_json(receipt: Receipt) -> Json:
     done, applied = receipt.done, receipt.applied
     return present(
         exitCode=receipt.exit_code,
-        error=done.error if done else None,
+        error=receipt.error,
         pause=_pause_json(done.pause) if done else None,
         applyError=applied.error if applied else None,
         changePolicyViolation={"unexpectedFiles": done.violations}

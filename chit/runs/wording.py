@@ -1,7 +1,5 @@
 """How messages name the parts of a run."""
 
-from collections.abc import Sequence
-
 from chit.runs.events import Address
 
 
@@ -14,10 +12,10 @@ def step_name(address: Address) -> str:
     return f"`{step_path(address)}`"
 
 
-def listing(names: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
 def branch_command(run_id: str) -> str:
     return f"chit apply {run_id} --branch chit/{run_id}"
+
+
+def more_iterations(reached: int) -> int:
+    """The limit to suggest to one whose loop has run out."""
+    return reached + 2

@@ -12,12 +12,11 @@ from typing import Any
 from chit.compiler import CompileError, Compiler
 from chit.diagnostics import has_errors
 from chit.errors import ChitError, UsageError
-from chit.frontend.config import CONFIG_NAME
 from chit.frontend.schemas import schema_text
 from chit.ir.capabilities import AGENT_CLIS
 from chit.starter import routines
 from chit.starter.detect import always_passes, find_test_command
-from chit.system.files import replacing
+from chit.system.files import CONFIG_NAME, replacing
 
 SCHEMA_NAME = "chit.schema.json"
 

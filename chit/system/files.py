@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+CONFIG_NAME = "chit.config.json"
+
 
 def private_folder(path: Path) -> Path:
     """Make a folder, and each missing one above it, with mode 0700."""

@@ -16,6 +16,7 @@ from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
+from chit.wording import listing
 from chit.workspace import lfs
 from chit.workspace.base import Base
 from chit.workspace.entries import (
@@ -36,8 +37,7 @@ class Conflict(ChitError):
     def __init__(
         self, paths: list[str], why: str = "changed in your checkout since the run began"
     ) -> None:
-        more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
-        super().__init__(f"{why}: {', '.join(paths[:5])}{more}")
+        super().__init__(f"{why}: {listing(paths)}")
         self.paths = paths
 
 

@@ -10,7 +10,7 @@ from unittest import mock
 from chit import checker
 from chit.analysis.cases import GLOBAL_CONFIG
 from chit.render.diagnostics import as_text
-from chit.render.explain import SESSIONS, case_files, entry
+from chit.render.explain import OUTPUTS, case_files, entry
 from tests.support.project import REPOSITORY, write_files
 
 OPTIONS = {"missing-capability": {"surface": "claude-skill"}, "widened": {"against": "HEAD"}}
@@ -53,19 +53,19 @@ def run_case(rule, case, folder):
 
 def generate(folder):
     """The files that are written from the rules, by their paths in the repository."""
-    sessions = {}
+    outputs = {}
     for slug, rule in checker.RULES.items():
         command, diagnostics = run_case(rule, rule.failing, folder / slug)
         output = as_text(diagnostics).replace(f"{folder / slug}/", "")
-        sessions[slug] = [f"$ {command}", *output.split("\n")]
+        outputs[slug] = [f"$ {command}", *output.split("\n")]
     table = ["| Family | Rules |", "|---|---|"]
     entries = []
     for family, rules in checker.FAMILIES.items():
         table.append(f"| {family} | {', '.join(f'[{r.slug}](#{r.slug})' for r in rules)} |")
-        entries += [f"## {family}", *(entry(rule, sessions[rule.slug]) for rule in rules)]
+        entries += [f"## {family}", *(entry(rule, outputs[rule.slug]) for rule in rules)]
     return {
         "docs/rules.md": "\n\n".join([INTRODUCTION, "\n".join(table), *entries]) + "\n",
-        f"chit/render/{SESSIONS}": json.dumps(sessions, indent=1) + "\n",
+        f"chit/render/{OUTPUTS}": json.dumps(outputs, indent=1) + "\n",
     }
 
 

@@ -54,6 +54,11 @@ def test_a_session_is_told_when_its_edits_were_undone(project):
     assert ["were undone" in prompt for prompt in prompts] == [False, False, True]
 
 
+def test_a_check_on_the_command_line_is_checked_like_any_other(project):
+    project.script(IMPLEMENT, {"text": verdict("proceed")})
+    assert "masked-failure" in project.chit("converge", "x", "--check", "false | cat").stderr
+
+
 def test_required_checks_wait_for_proceed(project, tmp_path):
     project.script(IMPLEMENT, {"text": verdict("revise")})
     project.chit("converge", "x", "--max-iterations", 1, "--check", f"touch {tmp_path}/ran", code=1)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 import typer
 
-from chit.render.ending import ending, paragraphs
+from chit.render.ending import ending, paragraphs, while_running
+from chit.render.plain import next_lines
 from chit.render.progress import progress_line
 from chit.runs.events import Event
 from chit.runs.receipt import Receipt
@@ -34,7 +35,7 @@ def attend(pending: "Pending", background: bool, wait: bool, as_json: bool) -> N
             show_json(state_json(Receipt.read(pending.run)) | {"pid": pid})
         else:
             show(f"started {id} in background (pid {pid})")
-            tell(f"\nNext:\n  chit wait {id}  # follow it to its end\n  chit stop {id}  # stop it")
+            tell(f"\n{next_lines(while_running(id))}")
         raise typer.Exit
 
     stop = stop_on_signals()

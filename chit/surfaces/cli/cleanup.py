@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from chit.errors import UsageError
-from chit.render.plain import count
 from chit.runs.cleanup import clean, older_than
 from chit.runs.store import Store
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import Json, job_named, show, show_json
+from chit.wording import count
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
@@ -56,11 +56,7 @@ def cleanup(
         show(f"{saved} the work of {id}, which died: `chit resume {id}` goes on with it")
     for id, reason in cleaned.kept.items():
         show(f"kept {id}: {reason}")
-    sandboxes = (
-        "1 idle sandbox"
-        if len(cleaned.sandboxes) == 1
-        else f"{len(cleaned.sandboxes)} idle sandboxes"
-    )
+    sandboxes = count(len(cleaned.sandboxes), "idle sandbox", "idle sandboxes")
     show(f"{removed} {sandboxes} and {count(len(cleaned.removed), 'run')}")
 
 

@@ -26,11 +26,11 @@ def runs(
     """List runs, newest first."""
     receipts = readable(Store.at(Path()).runs(), complain)
     wanted = (receipt for receipt in receipts if scope in (None, receipt.ready.scope))
-    shown = list(islice(wanted, limit or None))
+    shown = islice(wanted, limit or None)
     if as_json:
         show_json([summary_json(receipt) for receipt in shown])
     else:
-        show(render.run_table(shown) if shown else "No runs yet.")
+        show(render.run_table(shown) or "No runs yet.")
     if next(wanted, None):
         tell("There are older runs: `--limit 0` lists them all.")
 

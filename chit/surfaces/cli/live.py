@@ -13,7 +13,7 @@ from chit.render.progress import progress_line
 from chit.render.trace import run_table
 from chit.runs import control
 from chit.runs.events import Done, Event, Ready, now
-from chit.runs.receipt import Receipt
+from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
 from chit.runs.views import present, state_json
 from chit.surfaces.cli.attending import Progress, show_ending, stop_on_signals
@@ -22,12 +22,12 @@ from chit.surfaces.cli.common import AnyId, Json, complain, fitted, job_named, s
 
 def ps(as_json: Json = False) -> None:
     """List the runs that are live."""
-    receipts = [Receipt.read(run) for run in Store.at(Path()).unfinished() if run.is_live()]
+    receipts = readable(Store.at(Path()).live(), complain)
     live = sorted((r for r in receipts if r.status == "running"), key=lambda r: -r.ready.at)
     if as_json:
         show_json([state_json(receipt) for receipt in live])
     else:
-        show(run_table(live) if live else "No run is live.")
+        show(run_table(live) or "No run is live.")
 
 
 def status(run: AnyId = "last", as_json: Json = False) -> None:

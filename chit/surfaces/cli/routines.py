@@ -6,7 +6,7 @@ from typing import Any
 from chit.compiler import Compiler
 from chit.diagnostics import has_errors
 from chit.errors import ChitError
-from chit.render.plain import one_line
+from chit.render.plain import one_line, table
 from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, tell
 
 
@@ -24,10 +24,8 @@ def routines(as_json: Json = False, no_global: NoGlobal = False) -> None:
         return
     if not rows:
         tell("There are no routines here yet. `chit init` writes one.")
-    table = [(one_line(row["id"]), row["kind"], one_line(_about(row))) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for id, kind, about in table:
-        show(f"{id:{widths[0]}}  {kind:{widths[1]}}  {about}".rstrip())
+    else:
+        show(table([(one_line(row["id"]), row["kind"], one_line(_about(row))) for row in rows]))
     if any(row["kind"] == "?" for row in rows):
         tell("Those marked ? have errors, which `chit check` shows.")
 
@@ -40,7 +38,7 @@ def _row(compiler: Compiler, id: str) -> dict[str, Any]:
         "id": id,
         "type": "recipe" if compiled.recipe else "routine",
         "kind": program.kind if program and not has_errors(compiled.diagnostics) else "?",
-        "description": (compiled.recipe or {}).get("description", program and program.description),
+        "description": compiled.description,
         "layer": entry.layer.name,
     }
 

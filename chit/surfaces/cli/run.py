@@ -85,7 +85,7 @@ def run(
     `chit apply`. Exits 0 on success, 1 otherwise, 3 if paused and 130 if cancelled.
     """
     project = _project(no_global)
-    compiled = _shown(project.compiler.compile(target))
+    compiled = _shown(project.compiler.compile(target, Overrides(max_iterations)))
     launch = Launch(
         inputs=_inputs(input or [], input_file or [], input_stdin),
         scope=scope,
@@ -96,10 +96,7 @@ def run(
         allow_unenforced_permissions=allow_unenforced,
         id=run_id,
     )
-    overrides = Overrides(max_iterations)
-    pending = project.start(
-        compiled, launch, task=value or None, overrides=overrides, approved=approved
-    )
+    pending = project.start(compiled, launch, task=value or None, approved=approved)
     attend(pending, background, wait, as_json)
 
 
@@ -145,7 +142,9 @@ def converge(
     if not all(map(str.strip, check or ())):
         raise UsageError("an empty --check would always pass", "give a command, or leave it out")
     project = _project(no_global, cwd)
-    compiled = _shown(project.compiler.compile_loop(manifest))
+    checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
+    overrides = Overrides(max_iterations, checks=checks)
+    compiled = _shown(project.compiler.compile_loop(manifest, overrides))
     launch = Launch(
         scope=scope or own_scope(),
         in_place=in_place,
@@ -154,11 +153,7 @@ def converge(
         allow_unenforced_permissions=allow_unenforced,
         id=run_id,
     )
-    checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
-    overrides = Overrides(max_iterations, checks=checks)
-    pending = project.start(
-        compiled, launch, task=task or value or "", overrides=overrides, approved=approved
-    )
+    pending = project.start(compiled, launch, task=task or value or "", approved=approved)
     attend(pending, background, wait, as_json)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chit.errors import ChitError
-from chit.runs.wording import listing
+from chit.wording import listing
 
 MARKER = ".chit-install.json"
 SCRIPT = "run"

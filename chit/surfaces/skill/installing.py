@@ -64,7 +64,7 @@ def install(
     path = _path(name, to)
     if special := re.search(r'["$`\\\n]', str(path)):  # It goes into a command, in double quotes.
         raise UsageError(f"a skill's path cannot hold {special[0]!r}: {path}", "give another --to")
-    about = (compiled.recipe or {}).get("description", program.description)
+    about = compiled.description
     file = f"{name}.json"  # A routine with no id takes its file's name.
     runs = f'"$(dirname "$0")/{file}"' if copy else shlex.quote(target)
     contents = {

@@ -7,7 +7,7 @@ from chit.errors import ChitError
 from chit.ir.tasks import Kind, Task
 from chit.orchestration.job import Job, jobs, look_up
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
-from chit.render.job import _advice
+from chit.render.job import advice as job_advice
 from chit.render.plain import one_line
 from chit.render.progress import cost
 from chit.runs.store import Store
@@ -41,7 +41,7 @@ def overview(store: Store, name: str, start: int) -> Json:
         "kind": job.kind,
         "createdAt": job.state.created_at,
         "cost": cost(job_spend(job)),
-        "next": without_trace(_advice(job, view)),
+        "next": without_trace(job_advice(job, view)),
         "total": len(tasks),
         "tasks": [shown | _approved(job, task) for task, shown in page],
         "graph": _graph(job) if len(tasks) <= MOST_STEPS else None,

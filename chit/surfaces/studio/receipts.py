@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from chit.errors import ChitError
 from chit.runs.journal import JournalReader
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
@@ -50,9 +49,4 @@ class Receipts:
             if len(self._recent) > _MOST_KEPT:
                 del self._recent[next(iter(self._recent))]
         with followed.turn:
-            try:
-                receipt = followed.catch_up()
-            except KeyError:
-                message = f"{run.journal} tells of a step that never started"
-                raise ChitError(message, f"lines are missing; delete {run.folder}") from None
-            yield receipt
+            yield followed.catch_up()

@@ -20,7 +20,7 @@ PAGE = 50
 
 def listing(store: Store, receipts: Receipts, start: int) -> Json:
     """Every live run, however old, and one page of the others."""
-    live = [run for run in store.unfinished() if run.is_live()]
+    live = store.live()
     past = list(islice((run for run in store.runs() if run not in live), start, start + PAGE + 1))
     rows = (row(run, receipts) for run in live)
     return {
@@ -103,7 +103,7 @@ def _notices(receipt: Receipt) -> Iterator[Json]:
         yield _notice("bad", "Its process died. Finished steps are kept.")
     if done and done.error:
         yield _notice("bad", done.error, done.help)
-    pause = done.pause if done and done.status == "paused" else receipt.waiting
+    pause = receipt.pause
     if pause and pause.reason == "question":
         yield _notice("warn", f"{step_name(pause.address)} asks:", pause.message)
     elif pause:

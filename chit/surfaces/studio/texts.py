@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from chit.render.plain import count, inert
+from chit.render.plain import inert
 from chit.runs.events import Stored, Text
 from chit.runs.run import Run
 from chit.runs.views import Json
+from chit.wording import count
 
 LONGEST = 100_000
 
