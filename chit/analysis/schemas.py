@@ -25,6 +25,7 @@ _LIST = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _MAP = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
 _SAME_VALUE = {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}
 _REFERENCES = ("$ref", "$dynamicRef")
+_MOST_ALTERNATIVES = 1000
 
 _WORDS = {
     "array": "a list",
@@ -81,8 +82,10 @@ def matches(pattern: str, text: str) -> bool:
 @lru_cache(maxsize=1024)
 def _regex(pattern: str) -> "Regex":
     """JSON Schema's patterns are ECMA-262's, with the `u` flag."""
-    from regress import Regex
+    from regress import Regex, RegressError
 
+    if pattern.count("|") > _MOST_ALTERNATIVES:  # Many more would overflow regress's stack.
+        raise RegressError(f"it has more than {_MOST_ALTERNATIVES} alternatives")
     return Regex(pattern, "u")
 
 

@@ -170,7 +170,7 @@ def _explain(text: str, at: int, reason: str) -> tuple[int, str, str]:
             "write a backslash as `\\\\`",
         )
     if rest.startswith(("//", "/*", "#")):
-        return at, "JSON has no comments", "delete it; notes can go in a `description`"
+        return at, "JSON has no comments", "delete it"
     if "trailing comma" in reason or (rest.startswith(("]", "}")) and before.endswith(",")):
         return text.rindex(",", 0, at + 1), "JSON allows no trailing comma", "delete this comma"
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):

@@ -10,6 +10,8 @@ from chit.diagnostics import Diagnostic, Location, Rule
 from chit.frontend.spans import span
 from chit.render.diagnostics import flat
 
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
 
 def sarif(report: Report) -> dict[str, Any]:
     rules = [_rule(rule) for rule in RULES.values()]
@@ -19,7 +21,7 @@ def sarif(report: Report) -> dict[str, Any]:
         "columnKind": "unicodeCodePoints",
         "results": [_result(report, each, index[each.rule]) for each in report.diagnostics],
     }
-    return {"version": "2.1.0", "runs": [run]}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def _rule(rule: Rule) -> dict[str, Any]:

@@ -73,7 +73,8 @@ class Store:
             found = list(self.started([id for id in self._ids() if id.startswith(prefixes)]))
         if not found:
             missing = "there are no runs" if name == "last" else f"there is no run `{name}`"
-            raise ChitError(f"{missing} in {self.root}", "`chit runs` lists this project's runs")
+            help = "`chit run` starts one" if name == "last" else "`chit runs` lists them"
+            raise ChitError(f"{missing} in {self.root}", help)
         if len(found) > 1:
             some = ", ".join(run.id for run in found[:5])
             raise ChitError(f"`{name}` fits {len(found)} runs: {some}", "give more of the id")

@@ -40,7 +40,10 @@ def _misspelt(path: str) -> tuple[str, str] | None:
     if re.search(r"\{[^{},]*,[^{}]*\}", path):
         return "matches only a name with those braces in it", "list each choice by itself"
     if path.startswith("!"):
-        return "matches only a name that starts with `!`", "put exceptions in `deniedChangedPaths`"
+        return (
+            "matches only a name that starts with `!`",
+            "`!` makes no exception: a denied path always wins over an allowed one",
+        )
     if is_glob(path) and path.endswith("/"):
         return "matches no file: no file's path ends in `/`", f"write `{path}**`"
     if {"", "."} & set(path.removesuffix("/").split("/")):

@@ -12,7 +12,7 @@ from chit.runs import control
 from chit.runs.run import Run
 from chit.runs.store import Store
 from chit.surfaces.cli.common import complain, show
-from chit.surfaces.cli.run import read_text
+from chit.surfaces.reading import read_text
 from chit.surfaces.skill.installing import SURFACE, words_input
 from chit.system.stop import Stop
 
