@@ -87,6 +87,8 @@ class Picture:
             ] * declared.untrusted
             box = self._box(self.root, "input", name, ["input", *notes], declared.untrusted)
             sources[name] = box
+        self._diff: str | None = None
+        self._in_checkout = not program.sandboxed
         self._draw(program, self.root, sources, None)
         self.arrows = list(self._arrows.values())
 
@@ -131,6 +133,11 @@ class Picture:
         for name in (part.name for part in parts if isinstance(part, InputRef)):
             if name in inputs:
                 self._link(inputs[name], head, "data", taint=(("input", name), step.id) in tainted)
+        if self._in_checkout and RunRef("diff") in parts:
+            self._diff = self._diff or self._box(
+                self.root, "input", "diff", ["your changes"], False
+            )
+            self._link(self._diff, head, "data")
         node = nodes[step.id]
         for id in node.data + node.previous:
             line: Line = "previous" if program.position[id] >= program.position[step.id] else "data"

@@ -57,7 +57,7 @@ def trace(
 
 
 def result(run: RunId = "last", as_json: Json = False) -> None:
-    """Print how a run ended, as JSON with or without the flag: its status, output, signals and patch."""
+    """Print how a run ended: its status, output, signals and patch. It is always JSON."""
     receipt = Receipt.read(Store.at(Path()).find(run))
     if receipt.status == "running":
         raise ChitError(f"{receipt.id} is still running", f"`chit wait {receipt.id}` waits for it")
