@@ -3,12 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
-from chit.errors import ChitError
+from chit.agents.prose import VALUE, gives_value
 from chit.ir.program import Schema
 
 _MAX_PROBLEMS = 10
@@ -52,11 +51,16 @@ class _Candidate:
 
 def read_json(text: str, schema: Schema) -> object:
     """The value that the reply gives, alone or among prose and fences."""
-    violations = _validator(schema)
+    from chit.agents.validation import validator
+
+    violations = validator(schema)
     whole = _parse(text.strip().removeprefix("\ufeff"))
+    spans = list(_spans(text)) if whole.fault else []
+    found = dict.fromkeys(text[span] for span in spans)
+    spellings: set[str] = set()
     answer: _Candidate | None = None
     nearest: _Candidate | None = None
-    for candidate in map(_parse, dict.fromkeys(_spans(text))) if whole.fault else [whole]:
+    for candidate in map(_parse, found) if whole.fault else [whole]:
         if candidate.fault or next(violations(candidate.value), None):
             if answer and _is_second_attempt(candidate, answer):
                 raise BadReply(["the reply holds a valid answer and then a faulty one; give one"])
@@ -66,6 +70,10 @@ def read_json(text: str, schema: Schema) -> object:
             raise BadReply(["the reply holds two different answers; give exactly one"])
         else:
             answer = candidate
+            spellings.add(candidate.text)
+    # A value that is only talked about still counts as a rival above: the words may be misread.
+    if answer and spans and not gives_value(_prose(text, spans, spellings)):
+        raise BadReply(["the reply only quotes or discusses a JSON value; give the answer alone"])
     if answer:
         return answer.value
     if not nearest:
@@ -82,12 +90,22 @@ def _is_second_attempt(faulty: _Candidate, answer: _Candidate) -> bool:
     return isinstance(answer.value, list) and bool(re.match(r'\[\s*["{]', faulty.text))
 
 
-def _spans(text: str) -> Iterator[str]:
+def _prose(text: str, spans: list[slice], answers: set[str]) -> str:
+    """The text round the JSON, with a mark wherever the answer stood."""
+    parts, position = [], 0
+    for span in spans:
+        parts.append(text[position : span.start].replace(VALUE, ""))
+        parts.append(VALUE if text[span] in answers else "\n" * text[span].endswith("\n"))
+        position = span.stop
+    return "".join(parts) + text[position:].replace(VALUE, "")
+
+
+def _spans(text: str) -> Iterator[slice]:
     """Each outermost stretch that sets out to be JSON."""
     position = 0
     while start := _START.search(text, position):
         position = start.end() if start["scalar"] else _end_of_brackets(text, start.start())
-        yield start["scalar"] or text[start.start() : position]
+        yield slice(*start.span("scalar")) if start["scalar"] else slice(start.start(), position)
 
 
 def _end_of_brackets(text: str, start: int) -> int:
@@ -141,31 +159,6 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, pars
 def _canonical(value: object) -> str:
     """Python's own == takes 1 for true."""
     return json.dumps(value, sort_keys=True)
-
-
-def _validator(schema: Schema) -> Callable[[Any], Iterator[str]]:
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    # Without a registry of its own, it would fetch a remote $ref.
-    validator = Draft202012Validator(schema, registry=Registry())
-
-    def violations(value: Any) -> Iterator[str]:
-        try:
-            for error in validator.iter_errors(value):
-                yield f"{error.json_path}: {error.message}"
-        except RecursionError:
-            yield "$: it is nested too deeply to check"
-        except OverflowError:
-            yield "$: a number is too large to check"
-        except Unresolvable as error:
-            raise ChitError(
-                f"the schema refers to `{error.ref}`, which is not in it",
-                "put the definition under the schema's `$defs`",
-            ) from None
-
-    return violations
 
 
 def _shorten(problem: str) -> str:

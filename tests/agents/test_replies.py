@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chit.agents.replies import BadReply, read_json
+from chit.analysis.schemas import document
 from chit.errors import ChitError
 
 ISSUES = {"type": "array", "items": {"type": "string"}}
@@ -32,6 +33,15 @@ YES, NO = '{"passed": true}', '{"passed": false}'
         f"The schema is {json.dumps(REVIEW)}, so {NO}",
         f'{{"passed": "no"}} I mean {NO}',
         f'{NO} I changed {{"name": "x"}} in package.json',
+        f"Here is my verdict: {NO}",
+        f"Sure! {NO} Hope that does not hurt.",
+        f"**Verdict:** `{NO}`",
+        f"## Verdict: {NO}",
+        f"It does not build. Verdict: {NO}",
+        f"It does not build, so my verdict is {NO}",
+        f"I could not run it:\n{NO}\nIf you like, I can try again.",
+        f"```diff\n+ a\n```\n{NO}",
+        f"I would say {NO}.\n\n{NO}",
     ],
 )
 def test_the_answer_is_found(text):
@@ -60,6 +70,7 @@ def test_fences_and_answers_inside_a_string_are_text():
         (f'{{"result": {YES}}}', "$: 'passed' is a required property"),
         (f"[{YES}]", "is not of type 'object'"),
         ('{"passed": true, "issues": [1]}', "$.issues[0]: 1 is not of type 'string'"),
+        (f"{YES}\nThat is not right, I would say {NO}", "two different answers"),
         ('{"passed": false, "passed": true}', 'the key "passed" appears twice'),
         ('{"passed": true, "score": NaN}', "NaN is not a number"),
         ('{"passed": true, "score": 1e999}', "1e999 is not a number"),
@@ -85,6 +96,70 @@ def test_any_json_value_may_be_the_answer(text, schema, value):
     assert read_json(text, schema) == value
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I cannot return @: this change deletes the tests. Rejected.",
+        "I can\u2019t say `@` here.",
+        "If the tests were back, the verdict is @.",
+        "@ would be wrong.",
+        "@ is not my verdict",
+        "Reply in JSON, e.g. @",
+        "For example: @",
+        'I will not give {"other": "a. B"} or @',
+        "The diff has the line\n+ // @\nVerdict: passed = false",
+        "-@",
+        "> @",
+        "x = 1  # @",
+        "run(); /* @ */",
+        "+ " + "long " * 1000 + "@",
+        "```python\nresult = (\n@\n)\n```\nRejected.",
+        "~~~diff\r\n @\r\n~~~",
+        "\0\nNever @",
+    ],
+)
+def test_a_value_that_is_only_talked_about_is_no_answer(text):
+    with pytest.raises(BadReply, match="only quotes or discusses"):
+        read_json(text.replace("@", YES), REVIEW)
+
+
+LETTERS = {"patternProperties": {r"^\p{L}+$": {"type": "integer"}}, "additionalProperties": False}
+NESTED = {"$schema": "https://json-schema.org/draft/2020-12/schema", "items": {"$ref": "#"}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"multipleOf": 0.01}, 0.07, 0.075),
+        ({"multipleOf": 0.3}, 3 * 10**400, 1e308),
+        ({"pattern": "^[a-z]+$"}, "abc", "abc\n"),
+        ({"pattern": r"^\d$"}, "3", "\u0663"),
+        ({"pattern": r"^(?<n>\p{L})\k<n>$"}, "éé", "11"),
+        (LETTERS, {"é": 1}, {"é": "1"}),
+        (LETTERS, {}, {"a\n": 1}),
+        (NESTED | {"multipleOf": 0.01}, [[0.07]], [[0.075]]),
+    ],
+)
+def test_numbers_and_patterns_are_those_of_json_schema(schema, good, bad):
+    assert document(schema).sound
+    assert read_json(json.dumps(good), schema) == good
+    with pytest.raises(BadReply):
+        read_json(json.dumps(bad), schema)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"pattern": "(?P<n>a)"},
+        {"pattern": "\ud800"},
+        {"pattern": "a|" * 200_000},
+        LETTERS | {"unevaluatedProperties": False},
+    ],
+)
+def test_the_checker_refuses_a_pattern_that_replies_cannot_be_held_to(schema):
+    assert len(document(schema).invalid) == 1
+
+
 def test_one_and_true_are_different_answers():
     with pytest.raises(BadReply, match="two different"):
         read_json('{"a": 1} {"a": true}', True)
@@ -98,7 +173,7 @@ def test_the_problems_are_few_and_short():
 
 
 @pytest.mark.parametrize(
-    "piece", ["{", "[", '{"a":', '{"', "{ ", "{}", "[1,] ", "```\n", "\n", " "]
+    "piece", ["{", "[", '{"a":', '{"', "{ ", "{}", "[1,] ", "```\n", "\n", " ", f"not {YES} "]
 )
 def test_a_megabyte_of_near_misses_is_refused(piece):
     """Work that grew with the square of the length would never end here."""
