@@ -182,7 +182,16 @@ def _receive(socket: _socket.socket) -> tuple[bytes, list[int]]:
     return header, descriptors
 
 
-def _main(marker: str, locks: str, *import_path: str) -> None:
+def remove(folder: str) -> None:
+    try:
+        os.rmdir(folder)  # noqa: PTH106 (pathlib is slow to import)
+    except OSError:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _main(marker: str, locks: str, scratch: str, *import_path: str) -> None:
     import ctypes
 
     sys.path += import_path
@@ -207,6 +216,7 @@ def _main(marker: str, locks: str, *import_path: str) -> None:
         keepers.discard(os.waitpid(-1, os.WNOHANG)[0])
     for pid in keepers:
         os.waitpid(pid, 0)
+    remove(scratch)
     os._exit(0)
 
 

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -39,7 +40,7 @@ class Children:
 
     `owner` is unique to the run and the same when it resumes: entering ends anything that an
     earlier life left. The locks in `keep_open` stay held until every child is dead, even if chit
-    is killed.
+    is killed. `scratch` is a private folder, which goes when they do.
     """
 
     def __init__(self, owner: str, keep_open: Sequence[int] = ()) -> None:
@@ -54,16 +55,21 @@ class Children:
         self._lost_a_keeper = False
 
     def __enter__(self) -> Self:
-        if self._unfinished.exists():
+        if os.path.lexists(self._unfinished):
             self._end_marked()
+            with suppress(OSError):
+                keeper.remove(str(self._unfinished.readlink()))
+        self.scratch = tempfile.mkdtemp(prefix="chit-")
         with suppress(OSError):  # The note only spares a first life the search.
             private_folder(self._unfinished.parent)
-            self._unfinished.touch(0o600)
+            self._unfinished.unlink(missing_ok=True)
+            self._unfinished.symlink_to(self.scratch)
         self._control, theirs = socket.socketpair()
         locks = " ".join(map(str, self._keep_open))
+        arguments = [self._marker, locks, self.scratch, *_import_path()]
         with theirs:
             self._first_keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, self._marker, locks, *_import_path()],
+                [sys.executable, "-I", "-S", keeper.__file__, *arguments],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -83,6 +89,7 @@ class Children:
                 self._idle.pop().close()
         if self._first_keeper.wait() or self._lost_a_keeper:
             self._end_marked()
+            keeper.remove(self.scratch)
         with suppress(OSError):
             self._unfinished.unlink()
 

@@ -37,6 +37,8 @@ from chit.system.process import Children
 from chit.system.stop import Stop
 owner, script = sys.argv[1:]
 with Children(owner, [Lock.wait_for(Path(f"{owner}.lock").absolute()).descriptor]) as children:
+    Path(children.scratch, "settings.json").touch()
+    Path("scratch").symlink_to(children.scratch)
     children.run(["sh", "-c", script], cwd=Path.cwd(), env=os.environ, stop=Stop(),
                  on_stdout=len, on_stderr=len)
 """
@@ -221,7 +223,7 @@ def test_after_kill_9_the_lock_is_held_until_every_child_is_dead():
     assert is_locked(Path("hosted.lock")) or not survivors()
     Path("go").touch()
     eventually(lambda: not is_locked(Path("hosted.lock")))
-    assert survivors() == []
+    assert survivors() == [] and not Path("scratch").exists()
 
 
 def test_a_run_inside_a_run_goes_with_the_outer_one(children):
@@ -242,9 +244,9 @@ def test_entering_ends_what_an_earlier_life_left():
         for victim in (process, *keepers):
             victim.send_signal(signal_number)
     with Children("another run"):
-        assert survivors() == recorded()
+        assert survivors() == recorded() and Path("scratch").exists()
     with Children("hosted"):
-        assert survivors() == []
+        assert survivors() == [] and not Path("scratch").exists()
 
 
 def test_a_killed_keeper_fails_its_step_and_leaves_nothing():
