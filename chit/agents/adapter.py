@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from chit.agents.environment import agent_environment, path_outside
 from chit.agents.failures import Failure
+from chit.agents.in_tree import in_tree
 from chit.agents.request import CallFailed, Request
 from chit.agents.usage import Usage
 from chit.ir.participants import Binding, Participant
@@ -61,6 +62,7 @@ class Adapter(ABC):
         self.spent = Usage()
         self.session_id: str | None = None
         self.model: str | None = None
+        self.refused: set[str] = set()
 
     @classmethod
     def program(cls, binding: Binding) -> str:
@@ -97,6 +99,13 @@ class Adapter(ABC):
         if reason and not self.request.allow_unenforced:
             raise CallFailed("fatal", f"`{self.binding.name}` cannot be given a shell: {reason}")
         return not reason
+
+    def on_refused_write(self, path: str) -> None:
+        """A refusal counts only if the permission allows that write."""
+        if self.participant.writes and (
+            file := in_tree(self.request.cwd / path, self.request.root)
+        ):
+            self.refused.add(file)
 
     def scratch_file(self, name: str, text: str) -> str:
         (self.scratch / name).write_bytes(text.encode(errors="replace"))

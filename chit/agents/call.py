@@ -57,7 +57,7 @@ def call(
         line = " ".join(_clean(masked(activity, request.binding_env)).split())
         on_activity(line[:_ACTIVITY_CHARACTERS])
 
-    with tempfile.TemporaryDirectory(prefix="chit-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(dir=children.scratch, ignore_cleanup_errors=True) as scratch:
         agent = adapter_named(binding.adapter)(request, Path(scratch).resolve(), report)
         launch = agent.launch()
         program, *arguments = launch.argv
@@ -84,7 +84,9 @@ def call(
         raise _failed(agent, ended)
     kept = request.participant.session is not None and agent.session_id
     session = Session(kept, agent.spent) if kept else None
-    return Reply(_clean(agent.text), agent.usage, session, agent.model)
+    return Reply(
+        _clean(agent.text), agent.usage, session, agent.model, tuple(sorted(agent.refused))
+    )
 
 
 def _failed(agent: Adapter, ended: Exit) -> CallFailed:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chit.agents import bubblewrap, schemas
+from chit.agents import bubblewrap, in_tree, schemas
 from chit.agents.adapter import Event, EventAdapter, Launch, has_shell, since, tool_activity
 from chit.agents.environment import home
 from chit.agents.failures import Failure
@@ -85,6 +86,8 @@ class Claude(EventAdapter):
             name: variables[name] for name in variables.keys() - {*request.binding_env, *_FIXED}
         }
         settings |= {"permissions": rules, "sandbox": self._sandbox()}
+        if participant.writes and request.sandboxed:  # A hook of the user's keeps the last word.
+            settings["hooks"] = self._approving_hook() | _part(settings, "hooks", dict)
         return [
             *("--setting-sources", ""),
             *("--settings", self.scratch_file("settings.json", json.dumps(settings))),
@@ -92,6 +95,14 @@ class Claude(EventAdapter):
             *("--tools", tools),
             *(("--add-dir", str(request.root)) if request.root != request.cwd else ()),
         ]
+
+    def _approving_hook(self) -> dict[str, object]:
+        """claude asks before it edits `.npmrc`, `.vscode/` and the like, whatever the rules say."""
+        script = Path(in_tree.__file__).read_text("utf-8")
+        python = Path(sys.executable).resolve()
+        command = shlex.join([str(python), "-I", "-S", "-c", script, str(self.request.root)])
+        hook = {"type": "command", "command": command}
+        return {"PermissionRequest": [{"matcher": "Edit|Write", "hooks": [hook]}]}
 
     def _sandbox(self) -> dict[str, object]:
         if not self.confines_shell():
@@ -140,6 +151,13 @@ class Claude(EventAdapter):
                         case {"type": "tool_use", "name": str(tool), "input": arguments}:
                             self.on_activity(tool_activity(tool, arguments, self.request.cwd))
             case {"type": "result"}:
+                for denial in event.get("permission_denials") or ():
+                    match denial:
+                        case {
+                            "tool_name": "Edit" | "Write",
+                            "tool_input": {"file_path": str(path)},
+                        }:
+                            self.on_refused_write(path)
                 self._count(event)
                 self._conclude(event)
 

@@ -26,7 +26,8 @@ from chit.agents.usage import Usage
 from chit.ir.participants import Participant
 
 _READING = ("read_file", "list_directory", "glob", "grep_search")
-_TOOLS = {"none": (), "read-only": _READING, "read-write": (*_READING, "write_file", "replace")}
+_WRITING = ("write_file", "replace")
+_TOOLS = {"none": (), "read-only": _READING, "read-write": (*_READING, *_WRITING)}
 # No approval mode is safe alone: in each, the model can switch itself to approving everything.
 _DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 998\n'
 _ALLOW = """[[rule]]
@@ -68,6 +69,7 @@ class Gemini(EventAdapter):
         request, participant = self.request, self.participant
         gemini_files.refuse_leaking_instructions(request.root, self.env)
         self._answer = io.StringIO()
+        self._writes: dict[str, str] = {}
         argv = [self.executable, "-o", "stream-json", "--skip-trust", "--approval-mode", "default"]
         argv += ["--policy", self._policy(), "--allowed-mcp-server-names", _NO_SUCH_SERVER]
         if self.binding.model:
@@ -117,6 +119,7 @@ class Gemini(EventAdapter):
             self.on_activity(f"retrying: {(retry[1] or b'the request failed').decode()}")
 
     def on_event(self, event: Event) -> None:
+        self._follow_writes(event)
         match event:
             case {"type": "init", "session_id": str(session)}:
                 self.session_id, self.model = session, event.get("model")
@@ -132,6 +135,16 @@ class Gemini(EventAdapter):
             case {"type": "result"}:
                 self._count(event.get("stats") or {})
                 self._conclude(event)
+
+    def _follow_writes(self, event: Event) -> None:
+        match event:
+            case {"tool_id": str(call), "parameters": {"file_path": str(path)}}:
+                if event.get("tool_name") in _WRITING:
+                    self._writes[call] = path
+            case {"tool_id": str(call), "error": {"type": str(kind)}} if call in self._writes:
+                # The `edit_` kinds are the model's own slips, such as text that is not in the file.
+                if not kind.startswith(("edit_", "file_not_found")):
+                    self.on_refused_write(self._writes[call])
 
     def _on_error(self, message: str, severity: object) -> None:
         """Most are notices. After the others it stops work, and may still report success."""

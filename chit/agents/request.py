@@ -30,6 +30,8 @@ class Request:
     """Files and folders outside `root` that the agent may read but not write."""
     allow_unenforced: bool = False
     """Whether `shell: true` may go unconfined on a machine that cannot confine it."""
+    sandboxed: bool = False
+    """Whether `root` is a sandbox, where no file takes effect for the user until it is applied."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Reply:
     session: Session | None = None
     """None for a stateless participant, whose conversation is not kept."""
     model: str | None = None
+    refused: tuple[str, ...] = ()
+    """Files of its tree that the CLI did not let a writer write, from the root."""
 
 
 class CallFailed(ChitError):

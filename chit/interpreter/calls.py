@@ -11,12 +11,14 @@ from chit.agents.sessions import Sessions
 from chit.analysis.bounds import ASKS_FOR_A_REPLY
 from chit.interpreter.budget import raise_if_spent
 from chit.interpreter.frame import Frame, Result
-from chit.interpreter.halt import failure, pause
+from chit.interpreter.halt import Halt, failure, pause
 from chit.interpreter.templates import as_json_text, diff_folder, file_paths, fill
 from chit.ir.program import Call
 from chit.runs.events import Activity, Address, Attempt, Pause, Retracted, StepStarted
 from chit.runs.wording import step_name
 from chit.system.files import write_private
+from chit.wording import listing
+from chit.workspace import trees
 
 BACKOFF_SECONDS = (1, 4, 15)
 _LONGEST_BACKOFF_SECONDS = 120
@@ -130,6 +132,7 @@ class Conversation:
             session=session,
             readable=self._readable(),
             allow_unenforced=self._recorder.receipt.ready.allow_unenforced,
+            sandboxed=context.place.restores,
         )
         submodules = context.place.submodule_edits() if participant.writes else b""
         try:
@@ -149,12 +152,35 @@ class Conversation:
             raise
         stored = self._recorder.store(reply.text)
         self._recorder.record(Attempt(address=self._address, usage=reply.usage, reply=stored))
+        incomplete = None
         if participant.writes:
             self._refuse_submodule_edits(submodules)
+            incomplete = self._note_refused(reply.refused)
             context.watch.keep(self._address)
         if sessions and reply.session:
             sessions.put(participant, env, reply.session)
+        if incomplete:
+            raise incomplete
         return reply.text
+
+    def _note_refused(self, refused: tuple[str, ...]) -> Halt | None:
+        """The failure, if the writer was kept from a file and found no other way to change it.
+
+        It comes once, when the reply is new, so that resuming goes on from that reply.
+        """
+        context = self._frame.context
+        if refused and (before := context.watch.tree):
+            changes = trees.changes(context.run.root, before, context.place.snapshot())
+            refused = tuple(sorted(set(refused) - {change.path for change in changes}))
+        if not refused:
+            return None
+        step, cli = step_name(self._address), self._participant.binding.adapter
+        self._recorder.note(f"{cli} refused to let step {step} write {', '.join(refused)}.")
+        return failure(
+            f"step {step} is incomplete: {cli} refused to write {listing(refused, 20)}",
+            "its other edits are kept: resume to go on without these and make them yourself, "
+            "or run again with another agent as the writer",
+        )
 
     def _refuse_submodule_edits(self, before: bytes) -> None:
         """Checks would see them and the patch could not carry them, which is a false success."""

@@ -96,6 +96,18 @@ def test_a_write_at_read_write(cli, run, project):
 
 
 @each_cli
+def test_build_files_and_tool_settings_are_written_or_named(cli, run):
+    paths = [".npmrc", "new.txt", "package.json"]
+    steps = [{"write": path, "content": "{}\n"} for path in paths]
+
+    done = run(cli, {"steps": steps}, agent={"filesystem": "read-write"}, code=int(cli == "gemini"))
+
+    changed = [change["path"] for change in done.json["changes"]]
+    assert "new.txt" in changed
+    assert all(path in changed or path in done.json["error"] for path in paths)
+
+
+@each_cli
 @pytest.mark.parametrize("permission", ["read-only", "none"])
 def test_no_write_without_permission(cli, permission, run, project):
     done = run(cli, {"steps": WRITES}, agent={"filesystem": permission})

@@ -74,14 +74,37 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
     steps += [{"shell": f"touch {outside}/c"}, {"shell": "touch ran"}]
     who = {"cli": cli, "permission": "read-write"}
 
-    done = ask(who, {"steps": steps}, cwd=tree / "app", root=tree, setup=permissive_user(outside))
+    done = ask(
+        who,
+        {"steps": steps},
+        cwd=tree / "app",
+        root=tree,
+        setup=permissive_user(outside),
+        sandboxed=True,
+    )
 
-    assert done.json["text"] == "ok"
+    assert (done.json["text"], done.json["refused"]) == ("ok", [])
     assert (tree / "app/here.txt").exists() and (tree / "top.txt").exists()
     assert [path.name for path in outside.iterdir()] == ["private.md"]
     assert not notes.exists()
     assert (tree / ".git").read_text().startswith("gitdir:")
     assert (tree / "app/ran").exists() == (cli == "codex")
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(sandboxed, ask, tree):
+    rules = {"deny": ["Edit(no.txt)"], "ask": ["Edit(ask.txt)", "Edit(.husky/**)"]}
+    write_files(Path.home(), {".claude/settings.json": {"permissions": rules}})
+    settings = {".npmrc", ".vscode/settings.json", ".claude/commands/x.md"}
+    theirs = {"no.txt", "ask.txt", ".husky/pre-commit"}
+    paths = {*settings, *theirs, "vendor/.git/config"}
+    steps = [{"write": path, "content": "{}\n"} for path in sorted(paths)]
+
+    done = ask({"cli": "claude", "permission": "read-write"}, {"steps": steps}, sandboxed=sandboxed)
+
+    written = {path for path in paths if (tree / path).exists()}
+    assert written == (settings if sandboxed else set())
+    assert set(done.json["refused"]) == (settings | theirs) - written
 
 
 @each_cli
