@@ -17,7 +17,7 @@ from chit.agents.usage import Usage
 from chit.ir.participants import Binding, Participant
 from chit.system.excerpt import Excerpt
 
-Event = dict[str, Any]
+CliEvent = dict[str, Any]
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 """No longer reply is accepted, and no longer event is read."""
@@ -25,7 +25,7 @@ TOO_LONG = Failure(f"its reply is longer than {MAX_REPLY_BYTES >> 20} MB", kind=
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class Invocation:
     argv: list[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class Adapter(ABC):
         """Why this machine cannot hold the participant to its permission, if it cannot."""
 
     @abstractmethod
-    def launch(self) -> Launch: ...
+    def launch(self) -> Invocation: ...
 
     @abstractmethod
     def on_stdout(self, chunk: bytes) -> None: ...
@@ -124,7 +124,7 @@ class EventAdapter(Adapter):
         self._line = bytearray()
 
     @abstractmethod
-    def on_event(self, event: Event) -> None: ...
+    def on_event(self, event: CliEvent) -> None: ...
 
     def on_overlong_line(self, start: bytes) -> None:
         """An event was too long to read. Unless it was a part of the reply, nothing is lost."""
@@ -150,7 +150,7 @@ class EventAdapter(Adapter):
             self.chatter.feed(bytes(line) + b"\n")
 
 
-def _event_in(line: bytearray) -> Event | None:
+def _event_in(line: bytearray) -> CliEvent | None:
     # A launcher may have printed something with no newline before the first event.
     if (start := line.find(b'{"')) >= 0:
         with suppress(ValueError, RecursionError):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from chit.agents import bubblewrap, in_tree, schemas
-from chit.agents.adapter import Event, EventAdapter, Launch, has_shell, since, tool_activity
+from chit.agents.adapter import CliEvent, EventAdapter, Invocation, has_shell, since, tool_activity
 from chit.agents.environment import home
 from chit.agents.failures import Failure
 from chit.agents.instructions import repository_instructions
@@ -34,7 +34,7 @@ class Claude(EventAdapter):
     install = "install it with `npm install -g @anthropic-ai/claude-code`"
     login = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
 
-    _limit: Event | None = None
+    _limit: CliEvent | None = None
     """The subscription limit that claude last said it had run into."""
     _last_value: object = None
 
@@ -46,7 +46,7 @@ class Claude(EventAdapter):
             return "claude needs bubblewrap and socat to confine a shell; install both"
         return bubblewrap.unavailable(env)
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         request, participant, binding = self.request, self.participant, self.binding
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
         argv += [*self._servers(), *self._permissions()]
@@ -67,7 +67,7 @@ class Claude(EventAdapter):
         # Its own ten tries take minutes, even when the key is wrong.
         self.env.setdefault("CLAUDE_CODE_MAX_RETRIES", "2")
         prompt = not_a_command(addressed(request, with_schema=not schema))
-        return Launch(argv, prompt, _FIXED)
+        return Invocation(argv, prompt, _FIXED)
 
     def _permissions(self) -> list[str]:
         """No settings file is loaded: the user's are passed on, less what would widen these."""
@@ -134,7 +134,7 @@ class Claude(EventAdapter):
     def _config_folder(self) -> Path:
         return Path(self.env.get("CLAUDE_CONFIG_DIR") or home(self.env) / ".claude")
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: CliEvent) -> None:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
                 self.session_id, self.model = session_id, event.get("model")
@@ -161,7 +161,7 @@ class Claude(EventAdapter):
                 self._count(event)
                 self._conclude(event)
 
-    def _conclude(self, result: Event) -> None:
+    def _conclude(self, result: CliEvent) -> None:
         text = str(result.get("result") or "")
         if result.get("subtype") == "error_max_structured_output_retries":
             # A reply that does not fit is for the caller to judge, and to ask for again.
@@ -185,7 +185,7 @@ class Claude(EventAdapter):
         else:
             self.failure = Failure(message, status)
 
-    def _count(self, result: Event) -> None:
+    def _count(self, result: CliEvent) -> None:
         """`total_cost_usd` runs on through a session, and `usage` leaves out its side requests."""
         before = self.request.session.spent if self.request.session else Usage()
         self.spent = Usage(cost_usd=result.get("total_cost_usd"))

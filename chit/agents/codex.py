@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from chit.agents import schemas
-from chit.agents.adapter import TOO_LONG, Event, EventAdapter, Launch, since, tool_activity
+from chit.agents.adapter import TOO_LONG, CliEvent, EventAdapter, Invocation, since, tool_activity
 from chit.agents.environment import home
 from chit.agents.failures import Failure
 from chit.agents.instructions import folders_down, repository_instructions
@@ -47,7 +47,7 @@ class Codex(EventAdapter):
         """Where its sandbox cannot start, codex runs no command at all."""
         return None
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         request, participant, binding = self.request, self.participant, self.binding
         argv = [self.executable, "exec", "--json", "-C", str(request.cwd), "--skip-git-repo-check"]
         argv += ["--ignore-rules", "-s", "workspace-write" if participant.writes else "read-only"]
@@ -69,7 +69,7 @@ class Codex(EventAdapter):
             raise CallFailed("session-lost", f"`{request.session.id}` is not a codex session")
         self.model = binding.model
         # A writer's shell may write in $TMPDIR, so it gets one of its own.
-        return Launch([*argv, "-"], prompt, {"TMPDIR": self.scratch_folder("tmp")})
+        return Invocation([*argv, "-"], prompt, {"TMPDIR": self.scratch_folder("tmp")})
 
     def _settings(self) -> list[str]:
         settings = [*_ALWAYS, *_SETTINGS[self.participant.permission]]
@@ -91,7 +91,7 @@ class Codex(EventAdapter):
         except (OSError, ValueError):
             return []  # If it is there and broken, codex says where.
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: CliEvent) -> None:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 self.session_id = thread
@@ -119,7 +119,7 @@ class Codex(EventAdapter):
         if code and self.request.session and "no rollout found" in self.chatter.text():
             self.failure = Failure("it no longer has the session", kind="session-lost")
 
-    def _report(self, item: Event) -> None:
+    def _report(self, item: CliEvent) -> None:
         match item:
             case {"type": "command_execution", "command": str(command)}:
                 inner = re.sub(r"^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", command, flags=re.DOTALL)
@@ -129,7 +129,7 @@ class Codex(EventAdapter):
             case {"type": "web_search"}:
                 self.on_activity(tool_activity("Search", item, self.request.cwd))
 
-    def _count(self, usage: Event) -> None:
+    def _count(self, usage: CliEvent) -> None:
         """The figures run on through a thread."""
         keys = ("input_tokens", "output_tokens", "cached_input_tokens")
         self.spent = Usage(*map(usage.get, keys))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from chit.agents.adapter import MAX_REPLY_BYTES, TOO_LONG, Adapter, Launch
+from chit.agents.adapter import MAX_REPLY_BYTES, TOO_LONG, Adapter, Invocation
 from chit.agents.prompts import addressed
 from chit.ir.participants import Binding, Participant
 
@@ -20,9 +20,9 @@ class Command(Adapter):
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
         return "chit cannot limit what a `command` agent does"
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         self._output = bytearray()
-        return Launch([*self.binding.command], addressed(self.request))
+        return Invocation([*self.binding.command], addressed(self.request))
 
     def on_stdout(self, chunk: bytes) -> None:
         if len(self._output) <= MAX_REPLY_BYTES:

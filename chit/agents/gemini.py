@@ -11,9 +11,9 @@ from chit.agents import bubblewrap, gemini_files
 from chit.agents.adapter import (
     MAX_REPLY_BYTES,
     TOO_LONG,
-    Event,
+    CliEvent,
     EventAdapter,
-    Launch,
+    Invocation,
     has_shell,
     tool_activity,
 )
@@ -51,7 +51,7 @@ _MAX_PROMPT_BYTES = 8 * 1024 * 1024  # It drops the rest.
 _BAD_INPUT = 42
 _NO_LOGIN = 41
 _EMPTY_REPLY = re.compile(r"The model returned (an empty response with|reasoning thoughts but) no")
-# It exits with the HTTP status modulo 256, and its events do not name the status.
+# Only the exit code tells which HTTP error it met, and only in its low byte.
 _STATUSES = {status % 256: status for status in (401, 402, 403, 408, 429, 500, 502, 503, 504, 529)}
 
 
@@ -65,7 +65,7 @@ class Gemini(EventAdapter):
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
         return bubblewrap.unavailable(env) if has_shell(participant) else None
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         request, participant = self.request, self.participant
         gemini_files.refuse_leaking_instructions(request.root, self.env)
         self._answer = io.StringIO()
@@ -88,7 +88,7 @@ class Gemini(EventAdapter):
         prompt = escape_mentions(not_a_command(prompt), [request.cwd, *folders])
         if len(prompt.encode(errors="replace")) > _MAX_PROMPT_BYTES:
             raise CallFailed("fatal", "gemini takes no prompt over 8 MB", "shorten the prompt")
-        return Launch(argv, prompt, self._environment())
+        return Invocation(argv, prompt, self._environment())
 
     def _policy(self) -> str:
         tools = [*_TOOLS[self.participant.permission]]
@@ -118,7 +118,7 @@ class Gemini(EventAdapter):
         if retry := re.search(rb"Attempt \d+ failed(?: with (status \d+))?", chunk):
             self.on_activity(f"retrying: {(retry[1] or b'the request failed').decode()}")
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: CliEvent) -> None:
         self._follow_writes(event)
         match event:
             case {"type": "init", "session_id": str(session)}:
@@ -136,7 +136,7 @@ class Gemini(EventAdapter):
                 self._count(event.get("stats") or {})
                 self._conclude(event)
 
-    def _follow_writes(self, event: Event) -> None:
+    def _follow_writes(self, event: CliEvent) -> None:
         match event:
             case {"tool_id": str(call), "parameters": {"file_path": str(path)}}:
                 if event.get("tool_name") in _WRITING:
@@ -161,7 +161,7 @@ class Gemini(EventAdapter):
         elif b'"tool_result"' in start:
             self._answer = io.StringIO()
 
-    def _conclude(self, result: Event) -> None:
+    def _conclude(self, result: CliEvent) -> None:
         match result:
             case {"status": "success"} if self._answer.tell() > MAX_REPLY_BYTES:
                 self.failure = TOO_LONG
@@ -170,7 +170,7 @@ class Gemini(EventAdapter):
             case {"error": {"message": str(message)}}:
                 self.failure = Failure(message)
 
-    def _count(self, stats: Event) -> None:
+    def _count(self, stats: CliEvent) -> None:
         match stats:
             case {"input_tokens": int(sent), "output_tokens": int(output)}:
                 # Thinking is paid for as output, and shows only in the total.

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from chit.analysis.shell import scripts
 from chit.errors import ChitError
@@ -15,6 +14,10 @@ from chit.system.files import CONFIG_NAME, write_private
 from chit.workspace import lfs, trees
 from chit.workspace.index import snapshot_checkout
 from chit.workspace.pool import rescue
+
+# What these hold is run later with the user's rights, by chit, an agent CLI or git.
+_RUN_LATER = {CONFIG_NAME, ".claude", ".codex", ".gemini", ".mcp.json", ".husky", ".githooks"}
+_RUN_LATER |= {".pre-commit-config.yaml"}
 
 
 def end(recorder: Recorder, program: Program, done: Done) -> None:
@@ -102,7 +105,7 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
     flagged = {
         path
         for path in paths
-        if path in receipt.ready.sources or PurePosixPath(path).name == CONFIG_NAME
+        if path in receipt.ready.sources or _RUN_LATER.intersection(path.split("/"))
     }
     for member in program.family:
         commands = [c for step in member.steps if isinstance(step, Check) for c in step.commands]

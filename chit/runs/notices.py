@@ -9,9 +9,7 @@ def warnings(receipt: Receipt) -> list[str]:
     """Reasons not to apply it unread."""
     found = []
     if receipt.patch and receipt.patch.flagged:
-        found.append(
-            f"The patch changes the run's config or checks: {listing(receipt.patch.flagged)}"
-        )
+        found.append(f"The patch changes config, hooks or checks: {listing(receipt.patch.flagged)}")
     if receipt.stranded:
         saved = receipt.run.left_out.relative_to(receipt.run.root)
         found.append(

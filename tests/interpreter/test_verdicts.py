@@ -155,7 +155,7 @@ def test_litter_and_ignored_files_are_left_out_and_named(project):
     assert "made.log" in result["leftOut"]
 
 
-@pytest.mark.parametrize("name", ["test.sh", "chit.config.json"])
+@pytest.mark.parametrize("name", ["test.sh", "chit.config.json", ".claude/settings.json"])
 def test_a_patch_to_a_check_script_or_the_config_is_flagged_and_not_auto_applied(project, name):
     project.config(r=routine(write(), check("sh test.sh")))
     project.commit({"test.sh": "exit 0\n"})
