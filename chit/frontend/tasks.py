@@ -75,9 +75,7 @@ def lower_graph(
 
 def _plan(top: Node, files: Files, max_iterations: int | None) -> LoweredGraph:
     plan = top.read(models.Plan)
-    if plan.id and (plan.id == "last" or plan.id.startswith("run-")):
-        message = f"{quote(plan.id)} would be taken for a run's id"
-        top["id"].fault(rules.INVALID_NAME, message, "choose another")
+    _check_id(top, plan.id)
     written = []
     for node in _task_nodes(top, "steps"):
         step = node.read(models.PlanStep)
@@ -109,6 +107,7 @@ def _plan(top: Node, files: Files, max_iterations: int | None) -> LoweredGraph:
 
 def _batch(top: Node) -> LoweredGraph:
     batch = top.read(models.Batch)
+    _check_id(top, batch.id)
     shared, shared_target, shared_places = _choice(top, batch, "manifest_path", "required_checks")
     written = []
     for node in _task_nodes(top, "tasks"):
@@ -151,9 +150,19 @@ def _batch(top: Node) -> LoweredGraph:
         for each in written
     ]
     graph = TaskGraph(
-        kind="batch", max_parallel=batch.max_parallel, tasks=tuple(each.task for each in written)
+        kind="batch",
+        id=batch.id,
+        title=batch.title and batch.title.strip(),
+        max_parallel=batch.max_parallel,
+        tasks=tuple(each.task for each in written),
     )
     return LoweredGraph(graph, batch.base_branch, written, _object(top) | {"tasks": tasks})
+
+
+def _check_id(top: Node, id: str | None) -> None:
+    if id and (id == "last" or id.startswith("run-")):
+        message = f"{quote(id)} would be taken for a run's id"
+        top["id"].fault(rules.INVALID_NAME, message, "choose another")
 
 
 def _task_nodes(top: Node, key: str) -> Iterator[Node]:

@@ -145,3 +145,11 @@ def test_of_very_many_unknown_steps_only_the_first_get_a_suggestion(compiler):
     first, *_, last = compiled(compiler, plan(*steps)).diagnostics
     assert first.help == "did you mean `step-0`?"
     assert last.help == "use one of the steps that are declared"
+
+
+def test_a_batch_is_told_its_own_word_for_a_plans_key(compiler):
+    batch = {"maxParallel": 2, "tasks": [task("a", dependsOn=[])]}
+    assert sorted(each.help for each in compiled(compiler, batch).diagnostics) == [
+        "a batch calls this key `dependencies`",
+        "a batch calls this key `max_parallel`",
+    ]

@@ -25,7 +25,7 @@ Name = Annotated[
     Field(pattern=f"^{NAME}$"),
     Expected("a name of up to 64 letters, digits, `-` and `_`"),
 ]
-PlanId = Annotated[
+JobId = Annotated[
     str,
     Field(pattern="^[a-z][a-z0-9-]{0,63}$"),
     Expected("a name of up to 64 lower-case letters, digits and hyphens"),
@@ -101,7 +101,7 @@ class Plan(Model):
 
     link: SchemaLink = None
     version: Version = Field(alias="schema", description="The version of the format, which is 1.")
-    id: PlanId | None = Field(None, description="Its name. By default chit makes one up.")
+    id: JobId | None = Field(None, description="Its name. By default chit makes one up.")
     title: Line = Field(description="What it is for, in a line.")
     base_branch: FilePath | None = Field(None, description="Where it starts. By default `HEAD`.")
     steps: list[Annotated[object, Piece(PlanStep)]] = Field(
@@ -135,11 +135,20 @@ class Batch(Model):
         alias_generator=None, json_schema_extra=apart("recipe", "manifest_path")
     )
     noun = "a batch"
-    hints: ClassVar = dict.fromkeys(
-        ("confirm", "approval_hash"), "remove it, and confirm with `--confirm HASH`"
-    )
+    hints: ClassVar = {
+        **dict.fromkeys(
+            ("confirm", "approval_hash"), "remove it, and confirm with `--confirm HASH`"
+        ),
+        "steps": "a batch calls this key `tasks`",
+        "maxParallel": "a batch calls this key `max_parallel`",
+        "baseBranch": "a batch calls this key `base_branch`",
+        "dependsOn": "move it into a task, and call it `dependencies`",
+    }
 
     link: SchemaLink = None
+    version: Version = Field(1, alias="schema", description="The version of the format: 1.")
+    id: JobId | None = Field(None, description="Its name. By default chit makes one up.")
+    title: Line | None = Field(None, description="What it is for, in a line.")
     tasks: list[Annotated[object, Piece(BatchTask)]] = Field(
         min_length=1, json_schema_extra=dict(_AT_MOST), description="The tasks, in order."
     )
