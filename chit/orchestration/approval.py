@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from chit.ir.digest import dump_program, hash_json, load_program
 from chit.ir.program import Program
 from chit.ir.tasks import TaskGraph
 from chit.orchestration.records import read_record, write_record
+from chit.runs.events import Raised
 from chit.runs.store import Store
 from chit.system.files import write_private
 
@@ -45,6 +46,8 @@ class Approval:
     """Counts launches of this very thing, so that no hash starts two."""
     replaces: str | None = None
     """After drift, the hash of the approval that this one follows."""
+    limits: Raised = field(default_factory=Raised)
+    """Given at resume, for each task that was left, in place of its Program's."""
 
     @cached_property
     def hash(self) -> str:
@@ -92,6 +95,6 @@ class Approvals:
         return self._folder / "programs" / f"{digest.removeprefix('sha256:')}.json"
 
 
-@lru_cache(maxsize=16)  # A file that is named by its hash never changes.
+@lru_cache(maxsize=16)  # What has matched its hash once stays right.
 def _read(path: Path) -> Approval:
-    return read_record(path, Approval)
+    return read_record(path, Approval, hash=path.stem)

@@ -17,6 +17,7 @@ from chit.ir.digest import digest
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Task, TaskGraph
 from chit.orchestration.approval import Approval, Approvals, Bound
+from chit.runs.events import Raised
 from chit.system.files import state_home, write_private
 from chit.system.lock import Lock
 from chit.wording import first, listing
@@ -66,7 +67,9 @@ class Resolver:
     def drift(self, approval: Approval, tasks: Iterable[Task]) -> list[str]:
         """How these tasks would now differ from what was approved."""
         found = ((task.id, self._task_drift(task, approval.bound[task.id])) for task in tasks)
-        return _grouped(approval.graph, found)
+        root = str(self.project.store.root)
+        moved = [f"repository: {approval.repository} -> {root}"] * (root != approval.repository)
+        return [*moved, *_grouped(approval.graph, found)]
 
     def differences(self, old: Approval, new: Approval) -> list[str]:
         """Between a dry run's approval and one that this has just resolved."""
@@ -116,6 +119,7 @@ def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
     for name in ("repository", "cwd", "use_global", "allow_unenforced", "cluster"):
         if getattr(old, name) != getattr(new, name):
             yield f"{to_camel(name)}: {getattr(old, name)} -> {getattr(new, name)}"
+    yield from _changed_fields(old.limits, new.limits)
     yield from _changed_fields(old.graph, new.graph)
     kept = [
         [task.id for task in a.graph.tasks if task.id in b.bound]
@@ -125,7 +129,7 @@ def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
         yield f"the order of the {new.graph.noun}s changed"
 
 
-def _changed_fields(old: Task | Choice | TaskGraph, new: object) -> Iterator[str]:
+def _changed_fields(old: Task | Choice | TaskGraph | Raised, new: object) -> Iterator[str]:
     for name in (field.name for field in fields(old) if field.name not in ("choice", "tasks")):
         values = getattr(old, name), getattr(new, name)
         if values[0] == values[1]:

@@ -89,13 +89,18 @@ def _runs(job: Job, discard: bool, swept: Swept) -> list[Run]:
         return list(landed)
     merged, doomed = branches.merged(job.root, set(filter(None, landed.values()))), []
     for run, commit in landed.items():
-        if commit in merged if commit else not _holds_work(run):
-            doomed.append(run)
+        if reason := _reason_to_keep(run, commit, merged):
+            swept.kept[run.id] = reason
         else:
-            swept.kept[run.id] = _UNMERGED
+            doomed.append(run)
     return doomed
 
 
-def _holds_work(run: Run) -> bool:
+def _reason_to_keep(run: Run, commit: str | None, merged: set[str]) -> str | None:
+    """A commit carries only the patch, so merging saves nothing else of a run's."""
     receipt = Receipt.read(run)
-    return bool(receipt.patch) or not receipt.done
+    if run.left_out.exists():
+        return f"{run.left_out} has work that no commit carries"
+    if receipt.patch or not receipt.done:
+        return None if commit in merged else _UNMERGED
+    return f"its work is its reply, which `chit result {run.id}` prints" if receipt.output else None

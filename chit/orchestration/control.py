@@ -1,9 +1,10 @@
 """Cancelling a plan or a batch, and taking one up again."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from chit.errors import ChitError, UsageError
+from chit.orchestration import limits
 from chit.orchestration.approval import Approvals
 from chit.orchestration.binding import Resolver
 from chit.orchestration.engine import continuable, start_tasks
@@ -55,18 +56,32 @@ def resume(
     answer: str | None = None,
     answered: str | None = None,
 ) -> Job | Drifted:
-    """Try each unsuccessful task again. After drift this is a dry run, until it has the hash.
+    """Try each unsuccessful task again. `raised` is for each task that is left to start.
 
+    After drift, or to go past an approved limit, this is a dry run until it has the hash.
     `answered` is the task that the answer is for, which need not be said if only one has asked.
     """
+    raised = raised or Raised()
     with closing(executor_for(job.approval.cluster)) as executor, job.locked() as job:
         settle(job)
         _require_open(job, "resume")
         resolver = Resolver.of(job.approval, job.root)
         left = [task for task, _ in job.tasks("pending", *UNSUCCESSFUL)]
-        if changes := resolver.drift(job.approval, left):
+        if limits.given(raised) and not left:
+            message = f"{job.id} has no {job.graph.noun} left to start, so no limit can be set"
+            raise UsageError(message, f"`chit stop {job.id}` stops those that are running")
+        changes = resolver.drift(job.approval, left)
+        programs = [resolver.resolve(task).program for task in left]
+        changes += limits.raises(raised, job.approval, programs)
+        if changes:
             bound = job.approval.bound | {task.id: resolver.resolve(task).bound for task in left}
-            approval = replace(job.approval, bound=bound, replaces=job.state.approval)
+            approval = replace(
+                job.approval,
+                bound=bound,
+                repository=str(job.root),
+                replaces=job.state.approval,
+                limits=raised,
+            )
             proposal = Proposal(approval, resolver, notes=_fresh_starts(job, resolver))
             preflight(resolver, approval)
             if hash is not None:
@@ -75,25 +90,16 @@ def resume(
             if hash is None:
                 return Drifted(job, changes, proposal)
             job.state.approval = approval.hash
-        elif hash is not None:
+        elif hash is not None and given_hash(hash) != job.state.approval:
             require_match(given_hash(hash), Proposal(job.approval, resolver))
         if job.approval.cluster and left and not changes:
             preflight(resolver, job.approval)
-        _queue_again(job, raised or Raised(), answer, answered)
+        _queue_again(job, raised, answer, answered)
         job.state.cancelled, job.state.drift = False, []
         job.save()
         settle(job)
         start_tasks(job, executor)
     return job
-
-
-def require_approved_limit(job: Job, max_iterations: int | None) -> None:
-    approved = job.graph.tasks[0].choice.default_max_iterations
-    if max_iterations not in (None, approved):
-        raise UsageError(
-            f"{job.id} was not approved with that `max_iterations`",
-            f"leave it out; `chit resume {job.id}` gives more to a step that has run out",
-        )
 
 
 def _require_open(job: Job, verb: str) -> None:
@@ -116,10 +122,10 @@ def _queue_again(job: Job, raised: Raised, answer: str | None, answered: str | N
     if answer is not None and len(asking) != 1:
         raise UsageError(
             f"{listing(asking)} each wait for an answer" if asking else "nothing has been asked",
-            "say which it is for, with `--task` or `task_id`"
-            if asking
-            else "resume without an answer",
+            "say which it is for, with `--task`" if asking else "resume without an answer",
         )
+    for _, progress in job.tasks("pending"):
+        progress.raised = Raised(**asdict(progress.raised) | limits.given(raised))
     for task, progress in again:
         # If only its branch was in the way, there is nothing to run again.
         accepted = progress.tree and not progress.rejected and job.run(progress)

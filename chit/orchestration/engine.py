@@ -17,7 +17,7 @@ from chit.orchestration.handoffs import briefing
 from chit.orchestration.job import Job, Progress
 from chit.orchestration.landing import explained, settle
 from chit.orchestration.policy import POLICIES
-from chit.runs.events import Raised
+from chit.runs.events import Raised, Resumed
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Busy
 from chit.runs.run import Run
@@ -94,7 +94,7 @@ def _start(
         if not pending:
             progress.run = f"run-{secrets.token_hex(4)}"
             progress.tree, progress.changed_files, progress.handoffs = None, [], []
-            progress.stage, progress.flagged = "starting", []
+            progress.stage, progress.flagged, progress.warnings = "starting", [], []
             job.save()
             launch = Launch(
                 scope=f"{job.id}-{task.id}-{progress.run}",
@@ -105,6 +105,8 @@ def _start(
                 elsewhere=bool(job.approval.cluster),
             )
             pending = resolver.project.start(resolved.compiled, launch, task=text)
+            if progress.raised != Raised():  # The one event by which a run takes other limits.
+                pending.recorder.record(Resumed(raised=progress.raised))
         executor.start(pending)
     except Busy:  # Its last process has yet to let go.
         pass

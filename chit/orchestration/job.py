@@ -61,13 +61,15 @@ class Progress:
     """Why a change that its run accepted was not taken. The next try is told."""
     changed_files: list[str] = field(default_factory=list)
     flagged: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Reasons not to take its work unread."""
     handoffs: list[Captured] = field(default_factory=list)
     tree: str | None = None
     commit: str | None = None
     """Recorded before the branch is moved to it, so that a crash cannot make it twice."""
     raised: Raised = field(default_factory=Raised)
     answer: str | None = None
-    """With `raised`, for when its turn comes to be resumed."""
+    """With `raised`, for when its turn comes."""
 
 
 @dataclass

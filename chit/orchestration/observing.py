@@ -5,7 +5,10 @@ from chit.ir.tasks import Task
 from chit.orchestration import claims
 from chit.orchestration.handoffs import capture
 from chit.orchestration.job import Job, Progress, Stage
+from chit.orchestration.policy import POLICIES
+from chit.runs import notices
 from chit.runs.receipt import Receipt
+from chit.runs.wording import step_path
 from chit.wording import listing
 
 _STAGES: dict[str, Stage] = {"failed": "failed", "interrupted": "failed", "cancelled": "cancelled"}
@@ -49,6 +52,7 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
     patch, base = receipt.patch, receipt.ready.base
     progress.changed_files = [change.path for change in patch.changes] if patch else []
     progress.flagged = list(patch.flagged) if patch else []
+    progress.warnings = [*_failed_checks(receipt), *notices.warnings(receipt)]
     if not receipt.succeeded:
         progress.stage, progress.error = _STAGES.get(receipt.status, "stuck"), _why(receipt)
         return
@@ -58,8 +62,19 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
     faults = [f"the handoff {h.path} {h.problem}" for h in progress.handoffs if h.problem]
     if strays := claims.outside(task, progress.changed_files):
         faults.append(f"it changed {listing(strays)}, outside its claim")
+    if receipt.stranded and not POLICIES[job.kind].gated:  # At a gate, a person is warned.
+        faults.append(f"it wrote {listing(receipt.stranded)}, which git ignores")
     progress.error = progress.rejected = "; ".join(faults) or None
     progress.stage = "stuck" if faults else "judged"
+
+
+def _failed_checks(receipt: Receipt) -> list[str]:
+    """A run can succeed in spite of a check that is not in its `until`."""
+    latest = {step_path(address): step.finished for address, step in receipt.steps.items()}
+    checks = (check for step in latest.values() if step for check in step.checks)
+    failed = [check.command.removeprefix("sh -c ") for check in checks if check.outcome != "passed"]
+    warning = f"Checks that failed, and did not count toward `until`: {listing(failed)}"
+    return [warning] if failed and receipt.succeeded else []
 
 
 def _why(receipt: Receipt) -> str | None:

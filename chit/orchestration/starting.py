@@ -28,6 +28,8 @@ from chit.system.git import git
 from chit.system.lock import Lock
 from chit.wording import listing
 
+_HASH_LENGTH = 64
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -111,7 +113,10 @@ def confirm(project: Project, request: Request, hash: str | None) -> Launched:
 def given_hash(hash: str | None) -> str:
     if not hash or not hash.strip():
         raise UsageError("confirming needs the approval hash", "do the dry run, which gives it")
-    return hash.strip().lower()
+    if len(hash := hash.strip().lower()) < _HASH_LENGTH:
+        message = f"that approval hash is cut short: {len(hash)} of {_HASH_LENGTH} characters"
+        raise UsageError(message, "give all of it, as the dry run printed it")
+    return hash
 
 
 def require_match(hash: str, proposal: Proposal) -> None:

@@ -106,6 +106,7 @@ def _task_json(job: Job, task: Task, progress: Progress, startable: list[str], f
         changedFiles=files[: len(files) - more] if progress.tree or files else None,
         moreChangedFiles=more or None,
         flagged=progress.flagged or None,
+        warnings=progress.warnings or None,
         **{"acceptedHandoffs" if landed else "pendingHandoffs": handoffs},
         **(_details(task, progress) if full else {}),
     )

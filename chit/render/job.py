@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from chit.orchestration import handoffs
 from chit.orchestration.job import Job
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
-from chit.render.ending import changes, notes, paragraphs
+from chit.render.ending import changes, paragraphs
 from chit.render.job_results import at_gate
 from chit.render.plain import duration, next_lines, one_line, table, wrap
 from chit.render.progress import clock, cost
+from chit.runs import notices
 from chit.runs.views import Json
 from chit.wording import count, listing
 
@@ -95,7 +96,8 @@ def gate_text(gate: "Gate") -> str:
         patch.rstrip("\n"),
         *bodies,
         changes(receipt),
-        notes(receipt),
+        "\n".join(f"note: {note}" for note in notices.notes(receipt)),
+        "\n".join(f"warning: {warning}" for warning in progress.warnings),
         next_lines([(f"chit plan advance {job.id} --apply {task.id} --confirm", "commit it")]),
     )
 
@@ -106,7 +108,7 @@ def swept_text(swept: "Swept") -> str:
     lines += (f"{removed} {name}" for name in swept.branches)
     lines.append(f"{removed} {count(len(swept.runs), 'run')} of {swept.job.id}")
     if swept.kept:
-        lines.append("Merge what you want first; `--discard` deletes unmerged work too.")
+        lines.append("Merge or save what you want first; `--discard` deletes that work too.")
     return "\n".join(lines)
 
 
@@ -114,8 +116,7 @@ def _troubles(view: Json) -> Iterator[str]:
     for task in tasks_of(view):
         if "error" in task and not ("drift" in view and "runState" not in task):
             yield _wrap(f"{task['id']}: {task['error']}")
-        if "flagged" in task:
-            yield _wrap(f"{task['id']}: changes its config or checks: {', '.join(task['flagged'])}")
+        yield from (_wrap(f"{task['id']}: warning: {each}") for each in task.get("warnings", ()))
 
 
 def _details(job: Job, task: Json) -> str:

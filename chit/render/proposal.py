@@ -5,16 +5,18 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pydantic.alias_generators import to_camel
+
 from chit.analysis.bounds import bounds
-from chit.compiler import Compiled, CompiledGraph, Compiler
-from chit.diagnostics import has_errors
+from chit.compiler import Compiled, Compiler
 from chit.ir.digest import digest
 from chit.ir.program import Check, Program
 from chit.ir.tasks import Choice, Task, TaskGraph
+from chit.orchestration.limits import given
 from chit.render import diagnostics
 from chit.render.account import account, fill, table, time_limit
 from chit.render.inspection import Json, inspection
-from chit.render.source_results import diagnostic_lines, warnings_json
+from chit.render.source_results import warnings_json
 from chit.wording import count
 
 if TYPE_CHECKING:
@@ -50,11 +52,13 @@ def drafted_result(drafted: "Drafted") -> Json:
         arguments["max_iterations"] = drafted.request.max_iterations
     arguments |= {"confirm": True, "approval_hash": drafted.proposal.approval.hash}
     call = f"chit_plan_start with {json.dumps(arguments, separators=(',', ':'))}"
+    then = f"A model drafted this plan. {_ASK} {call}."
     return {
         "plannerRunId": drafted.receipts[-1].id,
         "planPath": str(drafted.path),
         **dry_run_result(drafted.proposal),
-        "nextAction": f"A model drafted this plan. {_ASK} {call}.",
+        "nextSteps": then,
+        "nextAction": then,
     }
 
 
@@ -64,51 +68,8 @@ def drifted_result(drifted: "Drifted") -> Json:
         "resumed": False,
         "drift": drifted.changes,
         **_bound(drifted.proposal),
-        "nextAction": f"{_ASK} chit_resume again with approval_hash.",
+        "nextAction": f"{_ASK} chit_resume again with the same arguments and approval_hash.",
     }
-
-
-def inspect_result(compiler: Compiler, target: str | None) -> Json:
-    if target is None:
-        found = {id: compiler.compile(id) for id in compiler.targets()}
-        listed = [_listed(id, compiled) for id, compiled in found.items()]
-        then = "Pass an id to chit_start as `recipe`. A bare `task` needs none."
-        return {"targets": listed, **warnings_json(compiler.config.faults), "nextAction": then}
-    if kind := compiler.graph_kind(target):
-        graph = compiler.compile_graph(compiler.load(target), kind)
-        view, faults, tool = graph_inspection(compiler, graph), graph.diagnostics, f"{kind}_start"
-    else:
-        compiled = compiler.compile(target)
-        whole, faults, tool = inspection(compiled), compiled.diagnostics, "start"
-        view = lean(whole) | {"worstCase": whole.get("worstCase")}
-    then = "Put the errors right." if has_errors(faults) else f"chit_{tool} runs it."
-    return view | {"diagnostics": diagnostic_lines(faults), "nextAction": then}
-
-
-def _listed(id: str, compiled: Compiled) -> Json:
-    if not (program := compiled.program) or has_errors(compiled.diagnostics):
-        return {"id": id, "hasErrors": True}
-    about = compiled.description
-    inputs = [name for name, declared in program.inputs.items() if declared.required]
-    return {"id": id, "kind": program.kind, "description": about, "requiredInputs": inputs}
-
-
-def graph_inspection(compiler: Compiler, compiled: CompiledGraph) -> Json:
-    """A plan or batch file, for `inspect`. One with errors is not described."""
-    graph, faults = compiled.lowered.graph, diagnostics.as_json(compiled.diagnostics)
-    head = {"target": compiled.name, "kind": graph.kind}
-    if has_errors(compiled.diagnostics):
-        return head | {"diagnostics": faults}
-    programs = {task.id: compiled.programs[task.choice].runnable() for task in graph.tasks}
-    described = {graph.kind: compiled.lowered.normal, **_runs(compiler, graph, programs)}
-    return head | described | {"diagnostics": faults}
-
-
-def graph_text(compiler: Compiler, compiled: CompiledGraph) -> str:
-    graph = compiled.lowered.graph
-    programs = {task.id: compiled.programs[task.choice].runnable() for task in graph.tasks}
-    base = [("base", [compiled.lowered.base_branch or "HEAD"])]
-    return "\n\n".join(_blocks(compiler, graph, programs, base))
 
 
 def proposal_text(proposal: "Proposal") -> str:
@@ -122,8 +83,11 @@ def proposal_text(proposal: "Proposal") -> str:
         ("base", [f"{approval.base_ref}, at {approval.base_sha}"]),
         *([("launch", [f"number {approval.launch} of this very thing"])] * (approval.launch > 1)),
     ]
+    if limits := _given_limits(proposal):
+        lines = [f"{name} {limit:,}, whatever is said below" for name, limit in limits.items()]
+        facts.append((f"each {approval.graph.noun}", lines))
     compiler = proposal.resolver.project.compiler
-    blocks = _blocks(compiler, approval.graph, _programs(proposal), facts)
+    blocks = graph_blocks(compiler, approval.graph, _programs(proposal), facts)
     notes = ("\n".join(fill(f"note: {note}", hang="  ")) for note in proposal.notes)
     return "\n\n".join([*blocks, *notes])
 
@@ -155,6 +119,10 @@ def _programs(proposal: "Proposal") -> dict[str, Program]:
     return {id: known[each.digest] for id, each in bound.items() if each.digest in known}
 
 
+def _given_limits(proposal: "Proposal") -> Json:
+    return {to_camel(name): limit for name, limit in given(proposal.approval.limits).items()}
+
+
 def _bound(proposal: "Proposal") -> Json:
     approval, graph = proposal.approval, proposal.approval.graph
     settings = {
@@ -164,19 +132,20 @@ def _bound(proposal: "Proposal") -> Json:
         "allowUnenforcedPermissions": approval.allow_unenforced,
         "cluster": approval.cluster,
         "launch": approval.launch > 1 and approval.launch,
+        "limitsOfEach": _given_limits(proposal),
         "notes": list(proposal.notes),
     }
     return {
         "repository": approval.repository,
         "base": {"ref": approval.base_ref, "sha": approval.base_sha},
-        **_runs(proposal.resolver.project.compiler, graph, _programs(proposal)),
+        **runs_json(proposal.resolver.project.compiler, graph, _programs(proposal)),
         **{name: value for name, value in settings.items() if value},
         **warnings_json(proposal.compiled.diagnostics if proposal.compiled else ()),
         "approvalHash": approval.hash,
     }
 
 
-def _runs(compiler: Compiler, graph: TaskGraph, programs: dict[str, Program]) -> Json:
+def runs_json(compiler: Compiler, graph: TaskGraph, programs: dict[str, Program]) -> Json:
     """Tasks that run the same Program are listed together, and each target is described once."""
     runs: dict[tuple[str, str], Json] = {}
     for task in graph.tasks:
@@ -218,7 +187,7 @@ def _targets(
     return {n: compiler.compile_choice(Choice(c.recipe, c.manifest_path)) for n, c in used.items()}
 
 
-def _blocks(
+def graph_blocks(
     compiler: Compiler,
     graph: TaskGraph,
     programs: dict[str, Program],

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from chit.ir.program import Program
 from chit.orchestration.job import jobs
 from chit.orchestration.views import MOST_FILES, activity_json, job_summary_json
 from chit.runs import applying
@@ -12,6 +13,7 @@ from chit.runs.receipt import Receipt, StepRecord, readable
 from chit.runs.store import Store
 from chit.runs.views import Json, patch_state, present, receipt_json, spend_json
 from chit.runs.wording import more_iterations, step_path
+from chit.wording import listing
 
 if TYPE_CHECKING:
     from chit.orchestration.single import Stepped
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 _LONGEST_OUTPUT = 8_000
 _LONGEST_STEP = 600
+_STATES = {status: status for status in ("running", "paused", "failed", "cancelled")}
+_STATES["interrupted"] = "failed"
 
 
 def run_result(receipt: Receipt, output: bool = False) -> Json:
@@ -29,7 +33,7 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
     files = [change.path for change in patch.changes] if patch else None
     return present(
         run_id=receipt.id,
-        execution="loop" if ready.loops else "one-shot",
+        **_execution(receipt),
         manifest=ready.routine,
         status="open" if is_open else receipt.status,
         recipe=ready.recipe.get("id") if ready.recipe else None,
@@ -40,6 +44,8 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
         activity=activity_json(receipt) if receipt.status == "running" else None,
         lastVerdict=_review(judged).get("verdict") if judged else None,
         lastDecision=judged.decision if judged else None,
+        lastVerification=_verification(receipt, judged) if judged else None,
+        stopStatus=done.status if done and ready.loops and done.status != "paused" else None,
         failure=receipt.error,
         help=done.help if done else None,
         pause=pause and present(reason=pause.reason, message=pause.message, until=pause.until),
@@ -53,6 +59,16 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
         output=_cut(receipt.output, _LONGEST_OUTPUT) if output or not patch else None,
         nextAction=_next_action(receipt),
     )
+
+
+def participants_json(program: Program) -> Json:
+    return {"participants": {n: one.binding.name for n, one in program.participants.items()}}
+
+
+def unchecked_note(targets: list[str]) -> str:
+    """For the built-in loop, which knows nothing of the project's tests."""
+    others = f", or as `recipe` one of the project's: {listing(targets)}" if targets else ""
+    return f"chit will run no checks, so the review alone decides. Pass required_checks{others}."
 
 
 def waited_result(receipt: Receipt) -> Json:
@@ -154,6 +170,26 @@ def cleaned_result(cleaned: "Cleaned", confirmed: bool) -> Json:
         kept=cleaned.kept or None,
         nextAction=then + " discard:true would also delete unapplied work." * bool(cleaned.kept),
     )
+
+
+def _execution(receipt: Receipt) -> Json:
+    policy = "loop" if receipt.ready.loops else "one-shot"
+    detached = receipt.ready.part_of or (receipt.run.folder / "worker.log").exists()
+    if receipt.is_open or not detached:
+        return {"mode": "foreground", "execution": policy}
+    state = _STATES.get(receipt.status, "completed")
+    return {"mode": "background", "execution": "job", "policy": policy, "state": state}
+
+
+def _verification(receipt: Receipt, judged: Judged) -> str | None:
+    """How the checks that chit itself ran in an iteration came out."""
+    outcomes = {
+        check.outcome
+        for address, step in receipt.steps.items()
+        if step.finished and address[0].iteration == judged.iteration
+        for check in step.finished.checks
+    }
+    return ("passed" if outcomes == {"passed"} else "failed") if outcomes else None
 
 
 def _summary(receipt: Receipt) -> Json:

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -6,8 +7,11 @@ from copy import deepcopy
 
 import pytest
 
+from chit.ir.digest import hash_json
+from chit.orchestration.approval import Approvals
+from chit.runs.store import Store
 from tests.support.jobs import PROCEED, Refused, Tools, asked, branches, makes, plan, step, task
-from tests.support.routines import manifest
+from tests.support.routines import check, loop, manifest, write
 
 SECRET = "hunter2"
 LOOP = manifest(
@@ -93,6 +97,7 @@ def test_a_change_to_the_request_is_refused_and_named(tools):
     confirm = request | {"confirm": True}
     assert "needs the approval hash" in refusal(tools.batch_start, **confirm)
     assert "no dry run" in refusal(tools.batch_start, **confirm, approval_hash="../" + "0" * 61)
+    assert "cut short" in refusal(tools.batch_start, **confirm, approval_hash="0" * 12)
     confirm["approval_hash"] = tools.batch_start(**request)["approvalHash"]
     changes = {
         "maxParallel: 1 -> 5": {"max_parallel": 5},
@@ -188,3 +193,59 @@ def test_what_would_fail_at_launch_fails_the_dry_run(project, tools):
     assert "no agent `mine`" in refusal(tools.plan_start, **REQUESTS["plan"])
     project.global_config({"agents": {"mine": {"adapter": "command", "command": ["absent"]}}})
     assert "not on the PATH" in refusal(tools.plan_start, **REQUESTS["plan"])
+
+
+def test_an_edited_approval_is_refused_and_a_copy_of_the_project_has_drifted(
+    project, tools, tmp_path
+):
+    id = tools.launch("plan", **REQUESTS["plan"])
+    tools.plan_drive(**id)
+    tools.apply_step(id, "a")
+    copy = id | {"cwd": str(shutil.copytree(project.root, tmp_path / "copy", symlinks=True))}
+    assert tools.plan_drive(**copy)["drift"][0].startswith("repository: ")
+    assert "chit plan advance" in project.chit("apply", id["plan_id"], code=2).stderr
+    (stored,) = project.root.glob(".chit/approvals/*.json")
+    stored.write_text(stored.read_text().replace("Make <b>", "Make <c>"))
+    assert "has been changed" in project.chit("plan", "drive", id["plan_id"], code=1).stderr
+    assert asked(project) == ["a"]
+    tools.resume(**copy, approval_hash=tools.resume(**copy)["approvalHash"])
+    assert tools.plan_drive(**copy)["status"] == "ready_for_apply"
+
+
+def test_an_approval_stored_before_a_field_was_added_still_opens(project, tools):
+    hash = tools.plan_start(**REQUESTS["plan"])["approvalHash"]
+    older = json.loads(project.read(f".chit/approvals/{hash}.json"))
+    del older["limits"], older["format"]
+    project.write({f".chit/approvals/{hash_json(older)}.json": {"format": 1} | older})
+    assert Approvals(Store.at(project.root)).read(hash_json(older)).graph.kind == "plan"
+
+
+def never_passes(project, iterations, **more):
+    steps = write("build", "{{ inputs.task }}"), check("false")
+    project.config(edit=loop(*steps, iterations=iterations, input="task", **more))
+    project.script({"shell": "echo more >> a.txt"})
+
+
+def test_a_raised_limit_needs_a_hash_that_covers_it(project, tools):
+    never_passes(project, 1, limits={"maxCostUsd": 5})
+    id = tools.launch("plan", plan=plan(step("a")))
+    assert tools.plan_drive(**id, max_iterations=1)["status"] == "needs_human"
+    shown = tools.resume(**id, max_iterations=2, max_cost_usd=9)
+    assert shown["drift"] == [
+        "maxIterations of each step: 1 -> 2",
+        "maxCostUsd of each step: 5.0 -> 9.0",
+    ]
+    confirm = id | {"approval_hash": shown["approvalHash"], "max_cost_usd": 9}
+    assert "maxIterations: 2 -> 7" in refusal(tools.resume, **confirm, max_iterations=7)
+    assert tools.plan_drive(**id)["usage"]["calls"] == 1
+    tools.resume(**confirm, max_iterations=2)
+    assert tools.plan_drive(**id)["usage"]["calls"] == 2
+
+
+def test_a_lowered_limit_binds_the_tasks_that_have_yet_to_start(project, tools):
+    never_passes(project, 3)
+    project.script({"shell": "echo more >> a.txt", "delay": 0.3})
+    id = tools.launch("batch", **REQUESTS["batch"])
+    tools.cancel(**id)
+    assert tools.resume(**id, max_iterations=1)["status"] == "running"
+    assert tools.wait(**id)["status"] == "needs_human" and asked(project).count("b") == 1

@@ -19,11 +19,14 @@ from tests.support.jobs import (
     branches,
     held,
     makes,
+    plan,
     release,
     statuses,
+    step,
     task,
 )
 from tests.support.project import eventually, strays
+from tests.support.routines import APPROVED, PASS, check, loop, read, review, routine, write
 
 
 def test_24_tasks_8_at_a_time_leave_24_correct_branches_and_nothing_stray(project):
@@ -171,3 +174,51 @@ def test_a_task_that_ends_while_progress_is_shown_frees_its_slot(project, tools)
     result = engine.drive(job, Stop(timeout=60), watch).result
     release("slow")
     assert result == "terminal"
+
+
+def test_ignored_files_need_attention_and_outlast_a_cleanup(project, tools):
+    project.commit({".gitignore": "build/\n"})
+    project.script(makes("a", write={"build/only.py": "precious"}))
+    batch = tools.launch("batch", tasks=[task("a")])
+    (ended,) = tools.wait(**batch)["tasks"]
+    assert ended["status"] == "needs_attention" and "build/only.py" in ended["warnings"][0]
+    tools.cancel(**batch)
+    planned = tools.launch("plan", plan=plan(step("a")))
+    tools.plan_drive(**planned)
+    gate = tools.apply_step(planned, "a", confirm=False)
+    assert "build/only.py" in gate["warnings"][0] and gate["apply"]["appliesClean"]
+    tools.apply_step(planned, "a")
+    for id in (batch, planned):
+        assert tools.cleanup(**id, confirm=True)["kept"]
+    assert len(list(project.root.glob(".chit/runs/*/left-out/build/only.py"))) == 2
+
+
+def test_a_report_goes_only_with_discard(project, tools):
+    project.config(edit=routine(read("look", "{{ inputs.task }}"), input="task"))
+    project.script({"text": "The report."})
+    id = tools.launch("batch", tasks=[task("a")])
+    run = tools.wait(**id)["tasks"][0]["run_id"]
+    assert list(tools.cleanup(**id, confirm=True)["kept"]) == [run]
+    assert tools.status(run_id=run)["output"] == "The report."
+    assert tools.cleanup(**id, confirm=True, discard=True)["runs"] == [run]
+
+
+def test_a_failed_check_that_does_not_count_is_shown(project, tools):
+    steps = write("build", "{{ inputs.task }}"), review(), check("false")
+    project.config(edit=loop(*steps, input="task", until=APPROVED))
+    project.script(PASS, makes("a"))
+    id = tools.launch("batch", tasks=[task("a")])
+    view = tools.wait(**id)
+    assert "false" in view["tasks"][0]["warnings"][0] and "warnings" in view["nextAction"]
+    assert "a: warning: " in project.chit("status", id["batch_id"]).stdout
+
+
+def test_a_named_batch_tells_a_pipe_of_its_last_failure(project, tools):
+    project.write({"b.json": {"schema": 1, "id": "b", "title": "B", "tasks": [*map(task, "ab")]}})
+    project.script(makes("a"), {"match": "<b>", "status": 400})
+    hash = project.chit("batch", "start", "b.json", "--json").json["approvalHash"]
+    project.chit("batch", "start", "b.json", "--confirm", hash)
+    driven = project.chit("batch", "drive", code=1)
+    assert branches(project) == ["chit-batch/b/a"] and "b  B: needs_human" in driven.stdout
+    assert "b: failed" in project.chit("resume", "b", code=1).stderr
+    assert "is a batch, not a run" in project.chit("apply", "b", code=2).stderr

@@ -1,13 +1,19 @@
+import ast
 import json
 import os
+import re
 import subprocess
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import anyio
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
 
+import chit
+from chit.errors import ChitError
+from chit.surfaces.mcp.failures import error_text
 from tests.support.jobs import (
     EDIT,
     PROCEED,
@@ -131,7 +137,9 @@ def test_the_list_is_small_and_a_cut_off_call_leaves_no_orphan_and_loses_nothing
         assert all(each["description"] and each["type"] for each in schema["properties"].values())
         assert schema["additionalProperties"] is False
     hinted = {t["name"]: t["annotations"] for t in listed["tools"]}
-    assert hinted["chit_status"]["readOnlyHint"] and hinted["chit_cleanup"]["destructiveHint"]
+    assert hinted["chit_status"]["readOnlyHint"]
+    for name in ("cleanup", "start", "next", "resume"):
+        assert hinted[f"chit_{name}"]["destructiveHint"]
 
     run = {"run_id": tools.start(task="Make <a>.")["run_id"]}
     with wire.process:
@@ -179,9 +187,13 @@ def test_a_cancelled_background_run_is_not_an_error_and_is_not_applied(project):
     tools = Tools(project)
     run = {"run_id": tools.start(recipe="edit", task="Make <a>.", mode="background")["run_id"]}
     await_call(project, "a")
-    assert tools.wait(**run, timeout_ms=1)["waitResult"] == "timeout"
+    assert tools.wait(**run, timeout_ms=1.0)["waitResult"] == "timeout"
+    view = tools.status(**run)
+    assert (view["mode"], view["execution"], view["state"]) == ("background", "job", "running")
     assert tools.status()["active"][0]["run_id"] == run["run_id"]
-    assert tools.cancel(**run)["changedFiles"] == ["a.txt"]
+    view = tools.cancel(**run)
+    assert view["changedFiles"] == ["a.txt"] and view["cancelRequested"]
+    assert not tools.cancel(**run)["cancelRequested"]
     with pytest.raises(Refused, match="did not succeed"):
         tools.apply(**run, confirm=True)
     assert tools.cleanup(**run, confirm=True)["kept"]
@@ -199,6 +211,7 @@ def test_a_cancelled_background_run_is_not_an_error_and_is_not_applied(project):
         ("start", {"recipe": "edit", "manifest_path": "m"}, "exclude each other"),
         ("start", {"task": "x", "required_checks": [{"cmd": "x"}]}, "required_checks[0]"),
         ("start", {"task": "x", "required_checks": [{"command": "npm test"}]}, "not a program"),
+        ("wait", {"run_id": "a", "timeout_ms": 1.5}, "valid integer"),
         ("next", {}, "`run_id` is required"),
         ("status", {"cwd": "/no/such"}, "no folder"),
         ("status", {"run_id": "x"}, "help: chit_status lists"),
@@ -231,6 +244,39 @@ def test_check_and_inspect_report_faults_as_results(project):
     assert tools.inspect(target="edit")["agents"]["writer"]["filesystem"] == "read-write"
     assert tools.inspect(target="plan.json")["runs"][0]["steps"] == ["a"]
     assert tools.inspect(target="broken")["diagnostics"]
+
+
+def test_a_run_in_another_worktree_is_found_by_its_id(project, tmp_path, monkeypatch):
+    project.config(edit=EDIT)
+    project.commit()
+    project.git("worktree", "add", "-q", str(other := tmp_path / "other"))
+    project.script(PROCEED, makes("a"))
+    monkeypatch.chdir(project.root)
+    tools = Tools(project)
+    started = tools.start(task="Make <a>.", cwd=str(other))
+    assert re.search("no checks.*edit", started["note"]) and started["participants"]
+    view = tools.next(run_id=started["run_id"], cwd=None)
+    assert (view["mode"], view["stopStatus"]) == ("foreground", "converged")
+    assert view["cwd"] == started["cwd"] == str(other.resolve())
+    checked = tools.start(task="Make <a>.", required_checks=[{"command": "true"}])
+    assert not {"cwd", "note"} & checked.keys()
+    assert tools.next(run_id=checked["run_id"])["lastVerification"] == "passed"
+
+
+def test_no_flag_of_the_command_line_is_left_in_advice():
+    sources = (p for p in Path(chit.__file__).parent.rglob("*.py") if "cli" not in p.parts[-2:])
+    advice = [
+        ast.unparse(argument)
+        for path in sources
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Error")
+        for argument in [*node.args[1:], *node.keywords]
+    ]
+    assert any("--max-iterations" in help for help in advice)
+    for help in advice:
+        told = error_text(ChitError("", help))
+        assert not re.search("--[a-z]", re.sub("`(git|pipx) [^`]*`", "", told)), told
+    assert "`git switch --detach`" in error_text(ChitError("", "run `git switch --detach`"))
 
 
 @pytest.mark.slow

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from chit.errors import UsageError
 from chit.render.ending import file_list, take_branch
 from chit.runs import applying
 from chit.runs.notices import warnings
 from chit.runs.store import Store
 from chit.runs.views import applied_json
-from chit.surfaces.cli.common import Json, RunId, show, show_json, tell
+from chit.surfaces.cli.common import Json, RunId, job_named, show, show_json, tell
 
 
 def apply(
@@ -27,6 +28,13 @@ def apply(
 
     Nothing is staged or committed. It is refused if a file that it touches has changed since.
     """
+    if job := job_named(run):
+        raise UsageError(
+            f"{job.id} is a {job.kind}, not a run",
+            f"use `chit plan advance {job.id} --apply STEP`"
+            if job.kind == "plan"
+            else f"merge its tasks' branches, which `chit trace {job.id}` lists",
+        )
     receipt = applying.apply(Store.at(Path()).find(run), branch)
     assert receipt.patch
     if as_json:

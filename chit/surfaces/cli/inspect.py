@@ -67,7 +67,7 @@ def inspect(
 
 
 def _inspect_graph(compiler: Compiler, compiled: CompiledGraph, as_json: bool) -> NoReturn:
-    from chit.render.proposal import graph_inspection, graph_text
+    from chit.render.inspect_results import graph_inspection, graph_text
 
     faulty = has_errors(compiled.diagnostics)
     if as_json:

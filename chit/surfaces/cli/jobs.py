@@ -105,6 +105,7 @@ def drive(job: Job, timeout: float | None, as_json: bool, as_wait: bool) -> NoRe
     stop = Stop(stop_on_signals(), timeout)
     with closing(_Watch(job)) as watch:
         driven = engine.drive(job, stop, watch)
+        watch.draw(driven.job)  # What ended last may have come too soon after the last drawing.
     result = results.wait_result(driven) if as_wait else results.drive_result(driven)
     if as_json:
         show_json(result)
@@ -172,8 +173,10 @@ class _Watch:
             self._live = job_live.LiveTasks()
 
     def __call__(self, job: Job) -> None:
-        if time.monotonic() < self._drawn + _REDRAW_SECONDS:
-            return
+        if time.monotonic() >= self._drawn + _REDRAW_SECONDS:
+            self.draw(job)
+
+    def draw(self, job: Job) -> None:
         view = job_json(job, full=True)
         with suppress(OSError):  # A closed terminal must not stop the driving.
             for task in tasks_of(view):

@@ -107,7 +107,11 @@ def stop(
     force: Annotated[bool, typer.Option("--force", help="Kill its process outright.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Ask a live run to stop. Its finished steps are kept, and it can be resumed."""
+    """Ask a live run to stop. Its finished steps are kept, and it can be resumed.
+
+    A paused run has no process to stop, so that exits 1. Go on with `chit resume RUN`, or remove
+    it with `chit cleanup RUN --discard`.
+    """
     if job := job_named(run):
         from chit.surfaces.cli import jobs
 

@@ -170,7 +170,7 @@ def resume(
         float | None, typer.Option(min=0, max=1e9, metavar="N", help="A new cost budget.")
     ] = None,
     confirm: Annotated[
-        str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve its drift.")
+        str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve the changes.")
     ] = None,
     task: Annotated[
         str | None, typer.Option(metavar="ID", help="For a batch: the task that the answer is for.")
@@ -182,7 +182,8 @@ def resume(
     """Go on with a run that stopped, however it stopped. No finished call is made again.
 
     It runs the program that it started with, whatever has changed in the config since. For a
-    plan or a batch, it tries each unsuccessful task again.
+    plan or a batch, it tries each unsuccessful task again. Limits are then for each task that
+    is left, and one above the approved limit needs `--confirm`.
     """
     raised = Raised(max_iterations, max_tokens, max_cost_usd)
     if job := job_named(run):

@@ -13,11 +13,12 @@ _MOST_FAULTS = 20
 _TOOLS = {"stop": "chit_cancel", "runs": "chit_status", "plan start": "chit_plan_start"}
 _TOOLS |= {"batch start": "chit_batch_start"}
 _COMMAND = re.compile(
-    r"`chit (plan start|batch start|resume|wait|stop|apply|trace|runs|check|inspect)\b ?([^`]*)`"
+    r"`chit (plan start|batch start|resume|wait|stop|apply|trace|runs|check|inspect|cleanup|status)"
+    r"\b ?([^`]*)`"
 )
-_FLAG = re.compile(
-    r"--(allow-unenforced-permissions|max-iterations|in-place|answer|scope|branch|input)\b"
-)
+# A command that is left for a shell keeps its flags.
+_FLAG = re.compile(r"`(?:git|pipx|chit) [^`]*`|(?<![\w-])--([a-z][a-z-]*)")
+_PARAMETERS = {"input": "inputs", "task": "task_id", "base": "base_branch"}
 
 
 def error_text(error: ChitError) -> str:
@@ -51,6 +52,6 @@ def _in_tools(help: str) -> str:
         return f"{name} ({found[2]})" if found[2] else name
 
     def parameter(found: re.Match[str]) -> str:
-        return "inputs" if found[1] == "input" else found[1].replace("-", "_")
+        return _PARAMETERS.get(found[1], found[1].replace("-", "_")) if found[1] else found[0]
 
     return _FLAG.sub(parameter, _COMMAND.sub(tool, help))

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-Count = Annotated[int, Field(ge=1, le=2**53 - 1)]
+# JSON has one kind of number, and some clients write every one with a fraction.
+_WHOLE = BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)
+Count = Annotated[int, Field(ge=1, le=2**53 - 1), _WHOLE]
 Text = Annotated[str, Field(min_length=1)]
 Word = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
@@ -70,7 +72,7 @@ class Next(Parameters):
 class Status(Subject):
     """How a run, plan or batch stands. With no id, lists the live and recent ones."""
 
-    recent_limit: Annotated[int, Field(ge=0, le=10_000)] = about("How many to list.", 5)
+    recent_limit: Annotated[int, Field(ge=0, le=10_000), _WHOLE] = about("How many to list.", 5)
 
 
 class Trace(Subject):
@@ -91,7 +93,7 @@ class Cancel(Subject):
 
 class Resume(Subject):
     """Go on with a stopped run, or retry a plan's or batch's unsuccessful tasks. No finished call
-    is repeated. If config changed since approval, gives a new dry run instead.
+    is repeated. Limits are per task. Drift or a raised limit gives a new dry run instead.
     """
 
     answer: str | None = about("The user's answer to the question it paused at.")

@@ -18,6 +18,7 @@ from chit.diagnostics import suggest
 from chit.errors import ChitError
 from chit.surfaces.mcp.failures import error_text, refusal
 from chit.surfaces.mcp.listing import listed_tools
+from chit.surfaces.mcp.locating import located, with_cwd
 from chit.surfaces.mcp.tools import TOOLS, Call
 
 _INSTRUCTIONS = (
@@ -101,7 +102,8 @@ def _run(params: types.CallToolRequestParams, call: Call) -> object:
         parameters = tool.parameters.model_validate(given)
     except ValidationError as error:
         raise refusal(params.name, tool.parameters, error) from None
-    return tool.run(parameters, call)
+    parameters = located(parameters)
+    return with_cwd(tool.run(parameters, call), parameters)
 
 
 def _result(text: str, failed: bool) -> types.CallToolResult:

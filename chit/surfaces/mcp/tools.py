@@ -17,9 +17,11 @@ from chit.orchestration import control, engine, planner, single, starting
 from chit.orchestration.cleanup import sweep
 from chit.orchestration.job import Job, find
 from chit.orchestration.landing import apply_step
+from chit.orchestration.limits import require_approved_limit
 from chit.render import job_results as jobs
 from chit.render import proposal, source_results
 from chit.render import run_results as runs
+from chit.render.inspect_results import inspect_result
 from chit.render.job import running_line
 from chit.render.progress import progress_line
 from chit.runs import applying
@@ -74,7 +76,7 @@ def tool(effect: Effect) -> Callable[[Handler], Handler]:
     return add
 
 
-@tool("adds")
+@tool("destroys")
 def chit_start(given: p.Start, call: Call) -> Json:
     if given.recipe and given.manifest_path:
         raise UsageError("`recipe` and `manifest_path` exclude each other", "give one")
@@ -92,12 +94,15 @@ def chit_start(given: p.Start, call: Call) -> Json:
         allow_unenforced_permissions=given.allow_unenforced_permissions,
     )
     background = given.mode == "background"
-    receipt, compiled = single.start(_project(given), choice, launch, given.task, background)
+    project = _project(given)
+    receipt, compiled = single.start(project, choice, launch, given.task, background)
     warnings = source_results.warnings_json(compiled.diagnostics)
-    return {"mode": given.mode} | warnings | runs.run_result(receipt)
+    if not choice.target and not choice.required_checks:
+        warnings["note"] = runs.unchecked_note(project.compiler.targets())
+    return runs.participants_json(compiled.runnable()) | warnings | runs.run_result(receipt)
 
 
-@tool("adds")
+@tool("destroys")
 def chit_next(given: p.Next, call: Call) -> Json:
     project = _project(given)
     run, attendant = project.store.find(given.run_id), Attendant(call.hear, call.stop)
@@ -131,11 +136,12 @@ def chit_wait(given: p.Wait, call: Call) -> Json:
 @tool("adds")
 def chit_cancel(given: p.Cancel, call: Call) -> Json:
     if isinstance(subject := _subject(given), Job):
-        return jobs.job_result(control.cancel(subject))
-    return runs.run_result(single.cancel(subject))
+        return {"cancelRequested": True} | jobs.job_result(control.cancel(subject))
+    stoppable = Receipt.read(subject).status in ("running", "paused")
+    return {"cancelRequested": stoppable} | runs.run_result(single.cancel(subject))
 
 
-@tool("adds")
+@tool("destroys")
 def chit_resume(given: p.Resume, call: Call) -> Json:
     raised = Raised(given.max_iterations, given.max_tokens, given.max_cost_usd)
     if isinstance(subject := _subject(given), Run):
@@ -172,7 +178,7 @@ def chit_check(given: p.Check, call: Call) -> Json:
 
 @tool("reads")
 def chit_inspect(given: p.Inspect, call: Call) -> Json:
-    return proposal.inspect_result(Compiler(_folder(given), surface="mcp"), given.target)
+    return inspect_result(Compiler(_folder(given), surface="mcp"), given.target)
 
 
 @tool("adds")
@@ -206,14 +212,14 @@ def chit_plan_start(given: p.PlanStart, call: Call) -> Json:
 @tool("adds")
 def chit_plan_drive(given: p.PlanDrive, call: Call) -> Json:
     job = find(_store(given), given.plan_id, "plan")
-    control.require_approved_limit(job, given.max_iterations)
+    require_approved_limit(job, given.max_iterations)
     return jobs.drive_result(engine.drive(job, call.within(given.timeout_ms), call.watch))
 
 
 @tool("adds")
 def chit_plan_advance(given: p.PlanAdvance, call: Call) -> Json:
     job = find(_store(given), given.plan_id, "plan")
-    control.require_approved_limit(job, given.max_iterations)
+    require_approved_limit(job, given.max_iterations)
     if gate := given.apply:
         return jobs.gate_result(apply_step(job, gate.step_id, gate.confirm))
     return jobs.job_result(engine.advance(job))

@@ -1,0 +1,49 @@
+"""Finds what was started in another worktree, for a caller that has only its id."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from chit.errors import ChitError, UsageError
+from chit.orchestration.job import exists
+from chit.runs.store import Store
+from chit.runs.views import Json
+from chit.surfaces.mcp.parameters import Parameters
+from chit.system.git import git
+from chit.wording import listing
+
+_IDS = ("run_id", "plan_id", "batch_id")
+
+
+def located(given: Parameters) -> Parameters:
+    """With the `cwd` that has its id. Users name plans and batches, so for those `cwd` is final."""
+    keys = ("run_id",) if given.cwd else _IDS
+    id = next(filter(None, (getattr(given, key, None) for key in keys)), None)
+    here = Store.at(Path(given.cwd or "."))
+    if not id or _has(here, id):
+        return given
+    roots = [str(store.root) for store in _worktrees(here) if _has(store, id)]
+    if len(roots) > 1:
+        raise UsageError(f"`{id}` is in {listing(roots)}", "say which with `cwd`")
+    return given.model_copy(update={"cwd": roots[0]}) if roots else given
+
+
+def with_cwd(result: Json, given: Parameters) -> Json:
+    """An id comes with its folder, unless that is the server's."""
+    if given.cwd and result.keys() & set(_IDS):
+        folder = Path(given.cwd).resolve()
+        if Store.at(folder) != Store.at(Path()):
+            return {"cwd": str(folder)} | result
+    return result
+
+
+def _has(store: Store, id: str) -> bool:
+    return exists(store, id) or any(store.started([id]))
+
+
+def _worktrees(store: Store) -> list[Store]:
+    with suppress(ChitError):  # It need not be in a repository.
+        lines = os.fsdecode(git(store.root, "worktree", "list", "--porcelain")).split("\n")
+        paths = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
+        return [Store(Path(path)) for path in paths]
+    return []
