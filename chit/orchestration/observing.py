@@ -8,7 +8,6 @@ from chit.orchestration.job import Job, Progress, Stage
 from chit.orchestration.policy import POLICIES
 from chit.runs import notices
 from chit.runs.receipt import Receipt
-from chit.runs.wording import step_path
 from chit.wording import listing
 
 _STAGES: dict[str, Stage] = {"failed": "failed", "interrupted": "failed", "cancelled": "cancelled"}
@@ -70,9 +69,7 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
 
 def _failed_checks(receipt: Receipt) -> list[str]:
     """A run can succeed in spite of a check that is not in its `until`."""
-    latest = {step_path(address): step.finished for address, step in receipt.steps.items()}
-    checks = (check for step in latest.values() if step for check in step.checks)
-    failed = [check.command.removeprefix("sh -c ") for check in checks if check.outcome != "passed"]
+    failed = [str(check) for check in receipt.failed_checks]
     warning = f"Checks that failed, and did not count toward `until`: {listing(failed)}"
     return [warning] if failed and receipt.succeeded else []
 

@@ -9,7 +9,7 @@ from chit.runs import notices
 from chit.runs.events import CommandResult, Patch
 from chit.runs.receipt import Receipt
 from chit.runs.views import patch_state
-from chit.runs.wording import branch_command, more_iterations, step_name, step_path
+from chit.runs.wording import branch_command, more_iterations, step_name
 from chit.wording import count
 
 _MOST_FILES = 20
@@ -64,10 +64,7 @@ def _reasons(receipt: Receipt) -> Iterator[str]:
 
 
 def _failed_checks(receipt: Receipt) -> str:
-    """Those that the last iteration ended with, also where they did not count toward `until`."""
-    latest = {step_path(address): step.finished for address, step in receipt.steps.items()}
-    checks = (check for step in latest.values() if step for check in step.checks)
-    failed = [check for check in checks if check.outcome != "passed"]
+    failed = receipt.failed_checks
     return "\n".join(f"Failed: {check_report(check)}" for check in failed[-3:] if receipt.done)
 
 
@@ -75,7 +72,7 @@ def check_report(check: CommandResult, full: bool = False) -> str:
     lines = [line for line in check.output.splitlines() if full or line.strip()]
     if not full and len(lines) > _LAST_LINES:
         lines = ["...", *lines[-_LAST_LINES:]]
-    return "\n  ".join([f"$ {check.command.removeprefix('sh -c ')}", *lines])
+    return "\n  ".join([f"$ {check}", *lines])
 
 
 def changes(receipt: Receipt) -> str:

@@ -80,6 +80,10 @@ class CommandResult:
     started_at: int
     elapsed_ms: int
 
+    def __str__(self) -> str:
+        """The command as it would be typed."""
+        return self.command.removeprefix("sh -c ")
+
 
 @dataclass(frozen=True, slots=True)
 class Signal:

@@ -11,6 +11,7 @@ from chit.runs import events as ev
 from chit.runs.events import SUCCESSES, Address, Event, Patch, Pause, Status, Text
 from chit.runs.journal import JournalReader
 from chit.runs.run import Run
+from chit.runs.wording import step_path
 
 FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 """What a rehearsed call uses."""
@@ -164,6 +165,13 @@ class Receipt:
     @property
     def running(self) -> list[StepRecord]:
         return [step for step in self.steps.values() if not step.finished]
+
+    @property
+    def failed_checks(self) -> list[ev.CommandResult]:
+        """From the last time that each check step ran, whether or not `until` counts it."""
+        latest = {step_path(address): step.finished for address, step in self.steps.items()}
+        checks = (check for step in latest.values() if step for check in step.checks)
+        return [check for check in checks if check.outcome != "passed"]
 
     def step_elapsed_ms(self, step: StepRecord) -> int:
         return (step.finished.at if step.finished else self._end) - step.started.at

@@ -148,8 +148,6 @@ function task(each) {
     ),
     each.error &&
       notice({ tone: tone(each.status) === "bad" ? "bad" : "warn", message: each.error }),
-    each.flagged && notice({ tone: "warn", message: FLAGGED, help: each.flagged.join(", ") }),
+    ...(each.warnings ?? []).map((message) => notice({ tone: "warn", message })),
   );
 }
-
-const FLAGGED = "It changes the run's config or checks, so read its patch first.";
