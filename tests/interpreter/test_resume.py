@@ -173,9 +173,8 @@ def test_half_done_work_does_not_break_the_setup_of_a_resume(project):
 
 def test_a_second_ctrl_c_leaves_at_once_and_loses_nothing(project):
     project.config(r=routine(write(), check('test -e "$FAKE_AGENT/hung" || sh slow.sh')))
-    project.write(
-        {"slow.sh": """cd "$FAKE_AGENT"; trap '>asked' TERM; >hung; while sleep .05; do :; done"""}
-    )
+    stubborn = """cd "$FAKE_AGENT"; trap '>asked' TERM; >hung; while :; do sleep .05; done"""
+    project.write({"slow.sh": stubborn})
     project.script(BUILD)
     with project.spawn("run", "r") as run:
         for flag in ("hung", "asked"):
