@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from chit.analysis.drift import drift
-from chit.compiler import Compiled, CompileError, Compiler
+from chit.compiler import Compiled, Compiler
+from chit.diagnostics import CompileError
 from chit.errors import ChitError, UsageError
 from chit.interpreter.execute import Attendant
 from chit.interpreter.inputs import main_input

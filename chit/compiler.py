@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chit.analysis.analyse import analyse
-from chit.diagnostics import Diagnostic, Location, has_errors, suggest
+from chit.diagnostics import CompileError, Diagnostic, Location, has_errors, suggest
 from chit.errors import ChitError
 from chit.frontend import rules
 from chit.frontend.config import Config, global_config_path
@@ -20,15 +20,7 @@ from chit.ir.overrides import REQUIRED_CHECKS, Overrides
 from chit.ir.places import Origin, Place
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Kind
-from chit.wording import count, quote
-
-
-class CompileError(ChitError):
-    def __init__(self, target: str, diagnostics: tuple[Diagnostic, ...]) -> None:
-        errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
-        message = f"{quote(target)} has {count(errors, 'error')}"
-        super().__init__(message, "put that right, then try again; no agent was called")
-        self.diagnostics = diagnostics
+from chit.wording import quote
 
 
 @dataclass(frozen=True)
@@ -48,10 +40,15 @@ class Compiled:
         about = (self.recipe or {}).get("description", self.program and self.program.description)
         return about if isinstance(about, str) else None
 
+    @property
+    def sound(self) -> Program | None:
+        """The Program, unless it has errors."""
+        return None if has_errors(self.diagnostics) else self.program
+
     def runnable(self) -> Program:
-        if self.program is None or has_errors(self.diagnostics):
+        if not (program := self.sound):
             raise CompileError(self.target, self.diagnostics)
-        return self.program
+        return program
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ class Compiler:
     ) -> Compiled:
         """A target with the caller's limits and checks in it. `checks` is where those stand."""
         if choice.recipe and not self.config.target(choice.recipe) and self.config.whole:
-            help = suggest(choice.recipe[:100], self.targets(), "routines and recipes")
+            help = suggest(choice.recipe, self.targets(), "routines and recipes")
             raise ChitError(f"there is no routine or recipe {quote(choice.recipe)}", help)
         if choice.manifest_path:
             unit = self._file_unit(choice.manifest_path, as_loop)
@@ -186,7 +183,7 @@ class Compiler:
             else:
                 named.fault(rules.INVALID_VALUE, error.message, error.help or "remove that limit")
             return None
-        if (program := compiled.program) and not has_errors(compiled.diagnostics):
+        if program := compiled.sound:
             takes = [program.inputs[name].type for name in program.main_inputs]
             if takes != ["string"]:
                 message = f"{quote(compiled.target)} has no one text input to take the `body`"

@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Literal
 
+from chit.errors import ChitError
+from chit.wording import count, quote
+
 Severity = Literal["error", "warning"]
 KeyPath = tuple[str | int, ...]
+
+SURELY = 0.72
+"""How alike two words must be for chit to go on as if one were the other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,16 +73,38 @@ class Rule:
         return Diagnostic(self.slug, self.severity, message, location, help, tuple(related))
 
 
+class CompileError(ChitError):
+    def __init__(self, target: str, diagnostics: tuple[Diagnostic, ...]) -> None:
+        errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
+        message = f"{quote(target)} has {count(errors, 'error')}"
+        super().__init__(message, "put that right, then try again; no agent was called")
+        self.diagnostics = diagnostics
+
+
+def diagnostics_of(error: ChitError) -> tuple[Diagnostic, ...]:
+    return error.diagnostics if isinstance(error, CompileError) else ()
+
+
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that this one is most likely a misspelling of."""
+    by_folded = {_fold(name): name for name in known}
+    close = get_close_matches(_fold(word[:100]), by_folded, n=1, cutoff=cutoff)
+    return by_folded[close[0]] if close else None
+
+
+def _fold(name: str) -> str:
+    return name.casefold().replace("_", "").replace("-", "")
 
 
 def suggest(name: str, known: Iterable[str], noun: str = "choices") -> str:
     """Help for a name that is not known: the nearest spelling, or else what there is."""
     names = sorted(known)
-    by_folded = {known_name.casefold(): known_name for known_name in names}
-    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"did you mean `{by_folded[nearest[0]]}`?"
+    if meant := nearest(name, names):
+        return f"did you mean `{meant}`?"
     if not names:
         return f"there are no {noun}"
     shown = ", ".join(f"`{known_name}`" for known_name in names[:12])

@@ -9,6 +9,17 @@ class ChitError(Exception):
         self.message = message
         self.help = help
 
+    @property
+    def with_help(self) -> str:
+        return f"{self.message}; {self.help}" if self.help else self.message
+
 
 class UsageError(ChitError):
     """The request itself is malformed, whatever the state of the project."""
+
+
+def explained(error: ChitError | OSError, then: str = "try again") -> ChitError:
+    """A full disk or a forbidden file is the user's to fix too."""
+    if isinstance(error, ChitError):
+        return error
+    return ChitError(str(error), f"put that right, then {then}")

@@ -23,6 +23,11 @@ def cut(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def cut_middle(text: str, longest: int, gap: str = "...") -> str:
+    half = (longest - len(gap)) // 2
+    return text if len(text) <= longest else text[:half] + gap + text[-half:]
+
+
 def quote(text: str) -> str:
     """A name from a file, on one line and of a length that suits a message."""
     return "`" + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cut(text, 80)) + "`"

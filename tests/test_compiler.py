@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from chit.compiler import CompileError, Compiler
+from chit.compiler import Compiler
+from chit.diagnostics import CompileError
 from chit.errors import ChitError
 from tests.frontend.samples import (
     CONFIG,

@@ -9,6 +9,7 @@ from itertools import islice
 
 from chit.agents.prose import VALUE, gives_value
 from chit.ir.program import Schema
+from chit.wording import cut_middle
 
 _MAX_PROBLEMS = 10
 _MAX_PROBLEM_CHARACTERS = 300
@@ -32,7 +33,9 @@ class BadReply(Exception):
     """The reply holds no one valid answer. `problems` is short enough to send back."""
 
     def __init__(self, problems: list[str]) -> None:
-        self.problems = [_shorten(problem) for problem in problems[:_MAX_PROBLEMS]]
+        self.problems = [
+            cut_middle(problem, _MAX_PROBLEM_CHARACTERS) for problem in problems[:_MAX_PROBLEMS]
+        ]
         super().__init__("; ".join(self.problems))
 
 
@@ -159,9 +162,3 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, pars
 def _canonical(value: object) -> str:
     """Python's own == takes 1 for true."""
     return json.dumps(value, sort_keys=True)
-
-
-def _shorten(problem: str) -> str:
-    """A message quotes the value in its middle, and says what is wrong at its end."""
-    half = _MAX_PROBLEM_CHARACTERS // 2
-    return problem if len(problem) <= 2 * half else f"{problem[: half - 3]}...{problem[-half:]}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Json = dict[str, Any]
+from chit.json_values import Json
 
 
 def routine(*steps: Json, **keys: Any) -> Json:

@@ -18,4 +18,4 @@ class Suggestions:
             return f"use one of the {noun} that are declared"
         names = set(known)
         self._compared += len(names)
-        return suggest(name[:100], names, noun)
+        return suggest(name, names, noun)

@@ -184,7 +184,7 @@ def _reordered(
 def _loosened(before: Program, new: Loop | None) -> str | None:
     old = before.loop
     had: list[Condition] = list(old.until) if old else []
-    if not any(isinstance(step, Check) for step in before.steps):
+    if not before.checks:
         had = [condition for condition in had if condition != ChecksPass()]  # It held anyway.
     if set(map(str, had)) - set(map(str, new.until if new else ())):
         return "`until` is weaker"

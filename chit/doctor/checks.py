@@ -12,8 +12,8 @@ from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
 from chit.workspace import trees
-from chit.workspace.place import Place
 from chit.workspace.sandbox import open_sandbox
+from chit.workspace.workplace import Workplace
 
 
 def examine(root: Path, programs: Mapping[str, Program], owner: str, stop: Stop) -> list[Finding]:
@@ -51,7 +51,7 @@ def _in_a_sandbox(
         trees.forget(root, owner)
 
 
-def _outcome(program: Program, place: Place, children: Children, stop: Stop) -> Finding:
+def _outcome(program: Program, place: Workplace, children: Children, stop: Stop) -> Finding:
     try:
         preparation.require_folders(program, place)
         if any(member.sandbox.setup for member in program.family):

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from chit.compiler import Compiler
-from chit.diagnostics import has_errors
 from chit.doctor import agents, checks, mcp
 from chit.doctor.findings import Examination, Finding
 from chit.errors import ChitError
@@ -23,9 +22,7 @@ def examine(compiler: Compiler, real: bool, stop: Stop) -> Examination:
     """With `real`, a model is called once for each binding in use."""
     root, owner = compiler.root, f"doctor-{secrets.token_hex(4)}"
     compiled = (compiler.compile(id) for id in compiler.targets())
-    programs = {
-        c.target: c.program for c in compiled if c.program and not has_errors(c.diagnostics)
-    }
+    programs = {c.target: c.sound for c in compiled if c.sound}
     uses = agents.uses(compiler, programs)
     git, folders = _git(root, programs), list(_folders(root))
     findings = {"tools": [git, *folders], "checks": [], "mcp": [mcp.registration(root)]}

@@ -30,6 +30,12 @@ class Document:
     """Whether there is a value. If so, harmless stand-ins have replaced its faulty scalars."""
 
 
+def inline(name: str, value: Any) -> Document:
+    """What came as a value, or as JSON text, and not in a file."""
+    text = value if isinstance(value, str) else json.dumps(value, indent=2)
+    return parse_json(f"<{name}>", text.encode(errors="surrogatepass"))
+
+
 def parse_json(name: str, data: bytes) -> Document:
     encoding = json.detect_encoding(data)
     try:

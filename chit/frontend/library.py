@@ -6,7 +6,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Literal
 
-from chit.diagnostics import Diagnostic
+from chit.diagnostics import SURELY, Diagnostic, nearest
 from chit.frontend import rules
 from chit.frontend.config import Config, Entry
 from chit.frontend.cycles import walk
@@ -14,7 +14,7 @@ from chit.frontend.jsontext import Document, parse_json
 from chit.frontend.lowering import Unit
 from chit.frontend.manifest import Converge, ManifestLowering
 from chit.frontend.models import config as models
-from chit.frontend.nodes import Node, nearest
+from chit.frontend.nodes import Node
 from chit.frontend.registry import Registry, seconds
 from chit.frontend.routine import RoutineLowering
 from chit.ir.program import Program
@@ -127,7 +127,7 @@ class Library:
             node.must_be("an object", 'to name a file, write `{"file": "PATH"}`')
             return opened
         keys = node.value if isinstance(node.value, dict) else {}
-        if "steps" not in keys and any(nearest(key, ["file", "path"]) for key in keys):
+        if "steps" not in keys and any(nearest(key, ["file", "path"], SURELY) for key in keys):
             opened.description = node.read(models.RoutineFile).description
             opened.defaults = node.get("defaults")
             top = self._named_file(entry, node, "file", opened.unit)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from chit.diagnostics import Diagnostic, Location, has_errors
+from chit.diagnostics import SURELY, Diagnostic, Location, has_errors, nearest
 from chit.frontend import rules
 from chit.frontend.models.base import MAX_STEPS, BaseInput, Model, Reply
-from chit.frontend.nodes import Node, nearest
+from chit.frontend.nodes import Node
 from chit.frontend.registry import UNKNOWN, Profile, Registry, Role
 from chit.frontend.templates import parse_template
 from chit.ir.participants import Binding, Participant, Permission
@@ -150,7 +150,7 @@ class Lowering:
         if len(found) > 1:
             node.conflict(found[0], found[1], "a step does one thing: make it two steps")
             return None
-        found = found or [kind for key in node.value if (kind := nearest(key, kinds))]
+        found = found or [kind for key in node.value if (kind := nearest(key, kinds, SURELY))]
         if found or "prompt" in node.value:
             return kinds[found[0] if found else "call"]
         message = "this step does not say what to do"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -10,7 +9,17 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Rule, Source, suggest
+from chit.diagnostics import (
+    SURELY,
+    Diagnostic,
+    KeyPath,
+    Location,
+    Related,
+    Rule,
+    Source,
+    nearest,
+    suggest,
+)
 from chit.frontend import rules
 from chit.frontend.models.base import IDENT, NAME, SLUG, Model
 from chit.frontend.secrets import is_secret
@@ -100,7 +109,7 @@ class Node:
 
     def must_be_one_of(self, choices: Iterable[str]) -> None:
         known = list(choices)
-        close = isinstance(self.value, str) and nearest(self.value, known, 0.6)
+        close = isinstance(self.value, str) and nearest(self.value, known)
         self.must_be(series(known), f"did you mean `{close}`?" if close else None)
 
     def lacks(self, key: str, noun: str, help: str) -> None:
@@ -153,7 +162,7 @@ class Node:
         for key in self.value:
             if key in fields:
                 continue
-            meant = None if key in model.hints else nearest(key, fields)
+            meant = None if key in model.hints else nearest(key, fields, SURELY)
             if meant and meant not in values:  # Go on as if it were spelled right.
                 spelling[meant], values[meant] = key, self.value[key]
             help = model.hints.get(key) or (f"did you mean `{meant}`?" if meant else None)
@@ -210,13 +219,6 @@ def model_keys(model: type[Model]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.72) -> str | None:
-    """The known word that this one is most likely a misspelling of."""
-    by_folded = {_fold(name): name for name in known}
-    close = get_close_matches(_fold(word[:100]), by_folded, n=1, cutoff=cutoff)
-    return by_folded[close[0]] if close else None
-
-
 def _remedy(value: object, wording: str) -> str:
     if value is None:
         return "give it a value, or leave it out"
@@ -236,10 +238,6 @@ def _how_to_add(field: FieldInfo) -> str:
         return f"add it, as {series(choices)}"
     about = (field.description or "").removesuffix(".").partition(". ")[0]
     return f"add it: {about[:1].lower()}{about[1:]}"
-
-
-def _fold(word: str) -> str:
-    return word.casefold().replace("_", "").replace("-", "")
 
 
 def _names(model: type[Model], unknown: str, key: str) -> bool:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from chit.diagnostics import Location, suggest
+from chit.diagnostics import SURELY, CompileError, Location, nearest, suggest
 from chit.frontend import rules
+from chit.frontend.jsontext import inline
 from chit.frontend.lowering import STAND_IN_INPUT, Lowering
 from chit.frontend.models import manifest as models
-from chit.frontend.nodes import Node, nearest
+from chit.frontend.nodes import Node
 from chit.frontend.registry import seconds
 from chit.ir.loop import ChecksPass, Loop, Proceeds
 from chit.ir.overrides import REQUIRED_CHECKS
@@ -124,7 +125,7 @@ class Policy:
         for name, meaning in _FED.items():
             if name in self._inputs:
                 continue
-            misspelt.add(near := nearest(name, self._inputs))
+            misspelt.add(near := nearest(name, self._inputs, SURELY))
             self._inputs[name] = STAND_IN_INPUT
             if "inputs" in self._top:
                 message = f"a loop passes {meaning} as `{name}`, which is not an input"
@@ -160,3 +161,16 @@ def required_checks(owner: Node, key: str, locations: dict[Place, Location]) -> 
         argv = (model.command, *model.args)
         commands.append(Command(argv, seconds(model.timeout_ms), model.name))
     return tuple(commands)
+
+
+def read_checks(given: list[object] | None) -> tuple[Command, ...] | None:
+    """Required checks that came as values, read as a file's are."""
+    if given is None:
+        return None
+    document = inline("checks", {"required_checks": given})
+    faults = list(document.faults)
+    top = Node(document.value, document.source, (), faults)
+    commands = required_checks(top, "required_checks", {})
+    if faults:
+        raise CompileError("required_checks", tuple(faults))
+    return commands

@@ -2,10 +2,11 @@
 
 import json
 
+from chit.diagnostics import nearest
 from chit.frontend import rules
 from chit.frontend.lowering import Lowering
 from chit.frontend.models import routine as models
-from chit.frontend.nodes import Node, nearest
+from chit.frontend.nodes import Node
 from chit.frontend.templates import parse_path
 from chit.ir.loop import ChecksPass, Condition, FieldEquals, Loop, TextEquals
 from chit.ir.places import Place
@@ -46,7 +47,7 @@ def _condition(lowering: Lowering, place: Place, node: Node) -> Condition | None
     if node.value == "checks-pass":
         return ChecksPass()
     if not isinstance(node.value, dict):
-        close = isinstance(node.value, str) and nearest(node.value, ["checks-pass"], 0.6)
+        close = isinstance(node.value, str) and nearest(node.value, ["checks-pass"])
         wording = '`"checks-pass"` or an object with `step` and `equals`'
         node.must_be(wording, "did you mean `checks-pass`?" if close else None)
         return None

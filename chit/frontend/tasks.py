@@ -18,6 +18,7 @@ from chit.frontend.nodes import Node
 from chit.frontend.policy import required_checks
 from chit.ir.places import Place
 from chit.ir.tasks import Choice, Consumed, Handoff, Kind, Task, TaskGraph
+from chit.system.files import STORE_NAME
 from chit.wording import quote
 
 
@@ -224,7 +225,7 @@ def _handoffs(step: Node) -> Iterator[Handoff]:
         node.check_name(NAME)
         handoff = node.read(models.Handoff)
         parts = set(handoff.path.lower().split("/"))
-        strays = parts & {"", ".", "..", ".git", ".chit"} or PureWindowsPath(handoff.path).drive
+        strays = parts & {"", ".", "..", ".git", STORE_NAME} or PureWindowsPath(handoff.path).drive
         if "path" in node and (strays or "\\" in handoff.path):
             node["path"].must_be("a plain path inside the repository", "write it as `docs/a.json`")
         yield Handoff(name, handoff.path, handoff.max_bytes)

@@ -8,13 +8,9 @@ from chit.runs.events import Pause
 def raise_if_spent(frame: Frame) -> None:
     """Pause if this routine, or one that holds it, has used its budget up."""
     receipt = frame.context.recorder.receipt
-    holder: Frame | None = frame
-    while holder:
-        spend, limits, outermost = (
-            receipt.spend[holder.address],
-            holder.program.limits,
-            not holder.parent,
-        )
+    for holder in frame.holders():
+        spend, limits = receipt.spend[holder.address], holder.program.limits
+        outermost = not holder.parent
         tokens = _in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
         cost = _in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
         if tokens is not None and spend.tokens >= tokens:
@@ -23,7 +19,6 @@ def raise_if_spent(frame: Frame) -> None:
         if cost is not None and spend.cost_usd >= cost:
             message = f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}"
             raise pause(Pause("budget", message, limit="maxCostUsd"))
-        holder = holder.parent
 
 
 def _in_force(declared: float | None, raised: float | None, outermost: bool) -> float | None:

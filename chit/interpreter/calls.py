@@ -10,6 +10,7 @@ from chit.agents.replies import BadReply, read_json
 from chit.agents.sessions import Sessions
 from chit.analysis.bounds import ASKS_FOR_A_REPLY
 from chit.interpreter.budget import raise_if_spent
+from chit.interpreter.change_policy import policy_for_writer
 from chit.interpreter.frame import Frame, Result
 from chit.interpreter.halt import Halt, failure, pause
 from chit.interpreter.templates import as_json_text, diff_folder, file_paths, fill
@@ -35,6 +36,8 @@ class Conversation:
         self._recorder = frame.context.recorder
         self._participant = frame.program.participants[step.participant]
         self._prompt = fill(step.prompt, frame, step.id, tree)
+        if self._participant.writes:
+            self._prompt += policy_for_writer(frame, tree)
         binding = self._participant.binding
         agent = {"participant": step.participant, "agent": binding.name, "adapter": binding.adapter}
         agent |= {k: v for k, v in (("model", binding.model), ("effort", binding.effort)) if v}

@@ -12,7 +12,7 @@ from chit.runs.wording import step_name
 from chit.system.excerpt import Excerpt
 from chit.system.process import CannotStart, Children
 from chit.system.stop import Stop
-from chit.workspace.place import Place
+from chit.workspace.workplace import Workplace
 
 _EXCERPT_BYTES = 12_000
 
@@ -46,7 +46,7 @@ def run_check(frame: Frame, step: Check, address: Address) -> Result:
 
 
 def run_command(
-    command: Command, cwd: Path, place: Place, children: Children, stop: Stop
+    command: Command, cwd: Path, place: Workplace, children: Children, stop: Stop
 ) -> CommandResult:
     started = now()
     stdout, stderr = Excerpt(_EXCERPT_BYTES), Excerpt(_EXCERPT_BYTES)

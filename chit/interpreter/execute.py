@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from chit.agents.call import Reply, Request, call
-from chit.errors import ChitError
+from chit.errors import ChitError, explained
 from chit.interpreter.frame import Context, EnvValues, Frame
 from chit.interpreter.halt import Halt, Halts
 from chit.interpreter.preparation import paths_to_copy, prepare
@@ -29,8 +29,8 @@ from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
 from chit.workspace import trees
-from chit.workspace.place import Place
 from chit.workspace.sandbox import open_sandbox
+from chit.workspace.workplace import Workplace
 
 _UNKNOWN_RESET_SECONDS = 15 * 60
 
@@ -58,10 +58,8 @@ def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Att
             with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
                 done = replace(done, stranded=save_stranded(recorder.receipt, context.place))
                 done = replace(done, left_out=tuple(context.place.left_out()))
-    except ChitError as error:
-        done = Done(status="failed", error=error.message, help=error.help)
-    except OSError as error:
-        done = Done(status="failed", error=str(error), help="put that right, then resume")
+    except (ChitError, OSError) as error:
+        done = Done(status="failed", error=str(error), help=explained(error, "resume").help)
     if done.status == "failed" and stop.reason:
         done = replace(done, status="cancelled", error=None, help=None)
     end(recorder, program, replace(done, at=now()))
@@ -146,11 +144,11 @@ def _context(recorder: Recorder, program: Program, env: EnvValues) -> Iterator[C
         )
 
 
-def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[Place]:
+def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[Workplace]:
     run, receipt = recorder.run, recorder.receipt
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
-        return nullcontext(Place(run.root))
+        return nullcontext(Workplace(run.root))
     # A set-up runs again at a resume, and may count on starting from nothing.
     resuming = bool(receipt.steps) and not any(member.sandbox.setup for member in program.family)
     return open_sandbox(run.root, run.id, base, program.folder, paths_to_copy(program), resuming)

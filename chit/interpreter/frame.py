@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.system.process import Children
 from chit.system.stop import Stop
-from chit.workspace.place import Place
+from chit.workspace.workplace import Workplace
 
 EnvValues = Mapping[str, Mapping[str, str]]
 """For each binding that names env variables, their values."""
@@ -31,7 +31,7 @@ class Context:
     """What every step of a run shares."""
 
     recorder: Recorder
-    place: Place
+    place: Workplace
     children: Children
     watch: TreeWatch
     halts: Halts
@@ -100,8 +100,15 @@ class Frame:
     @property
     def untrusted(self) -> bool:
         """Whether untrusted text may have reached this routine."""
-        own = any(declared.untrusted for declared in self.program.inputs.values())
-        return own or bool(self.parent and self.parent.untrusted)
+        programs = (holder.program for holder in self.holders())
+        return any(each.untrusted for program in programs for each in program.inputs.values())
+
+    def holders(self) -> Iterator["Frame"]:
+        """This frame, and then each that it is inside."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
 
     def raise_if_stopped(self) -> None:
         if self.stop.reason == "cancelled":

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chit.agents.call import preflight
+from chit.analysis import needs
 from chit.errors import ChitError, UsageError
 from chit.interpreter.execute import Attendant, execute
 from chit.interpreter.frame import EnvValues
@@ -16,7 +17,7 @@ from chit.interpreter.rehearsal import validate_replies
 from chit.ir.capabilities import STABLE_SCOPE
 from chit.ir.digest import digest
 from chit.ir.participants import Participant
-from chit.ir.program import Call, Program, templates
+from chit.ir.program import Program, templates
 from chit.ir.template import RunRef
 from chit.runs.ending import end, save_sandbox, settle
 from chit.runs.events import Answered, Done, Kept, Pause, Raised, Ready, Resumed
@@ -48,6 +49,7 @@ class Launch:
     allow_unenforced_permissions: bool = False
     id: str | None = None
     part_of: str | None = None
+    limits: Raised = field(default_factory=Raised)
     elsewhere: bool = False
     """Another machine will execute it, so its agents need not be on this one."""
 
@@ -135,6 +137,7 @@ def create(
             auto_apply=launch.auto_apply,
             allow_unenforced=launch.allow_unenforced_permissions,
             part_of=launch.part_of,
+            limits=launch.limits,
         )
         return Pending(Recorder(run, Lock.wait_for(run.lock), ready), program, env_values)
     except BaseException:
@@ -195,7 +198,7 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
     done = receipt.done
     if receipt.succeeded:
         raise ChitError(f"{receipt.id} has {receipt.status}, so there is nothing to resume")
-    if done and done.violations:
+    if receipt.broke_policy:
         raise ChitError(
             f"{receipt.id} broke its change policy, and resuming would not undo that",
             f"start a new run, or take its work as a commit: `{branch_command(receipt.id)}`",
@@ -218,12 +221,7 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
 
 
 def called(program: Program) -> list[Participant]:
-    participants = (
-        member.participants[step.participant]
-        for member in program.family
-        for step in member.steps
-        if isinstance(step, Call)
-    )
+    participants = (one for member in program.family for _, one, _ in needs.called(member))
     return list(dict.fromkeys(participants))
 
 

@@ -8,7 +8,7 @@ from chit.interpreter.frame import Result
 from chit.interpreter.templates import MISSING, field
 from chit.interpreter.verdict import read_verdict
 from chit.ir.loop import ChecksPass, Condition, FieldEquals, Loop, Proceeds, TextEquals
-from chit.ir.program import Call, Check, Program
+from chit.ir.program import Call, Program
 from chit.runs.events import Decision, Signal
 
 Results = Mapping[str, Result]
@@ -60,7 +60,7 @@ _Reading = tuple[Decision, str, dict[str, Any]]
 
 
 def _checks(program: Program, results: Results) -> _Reading:
-    steps = [step for step in program.steps if isinstance(step, Check)]
+    steps = program.checks
     if any(results[step.id].skipped for step in steps):
         return "continue", "the checks wait for a proceed", {}
     unpassed = [(s, c) for s in steps for c in results[s.id].checks if c.outcome != "passed"]
@@ -85,8 +85,7 @@ def _review(program: Program, review: Result) -> _Reading:
     seen = f"the review says {verdict.verdict}"
     if verdict.verdict != "proceed":
         return "continue" if verdict.verdict == "revise" else "blocked", seen, details
-    chit_verifies = any(isinstance(step, Check) for step in program.steps)
-    if chit_verifies or verdict.verification == "passed":
+    if program.checks or verdict.verification == "passed":
         return "converged", seen, details
     gap = "no check was run" if verdict.verification == "not_run" else "its checks did not pass"
     return "needs-decision", f"{seen}, but {gap}", details

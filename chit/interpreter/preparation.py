@@ -12,14 +12,14 @@ from chit.analysis.shell import simple_commands, tokens
 from chit.errors import ChitError
 from chit.interpreter.checks import run_command
 from chit.interpreter.frame import Frame
-from chit.ir.program import Check, Command, Program
+from chit.ir.program import Command, Program
 from chit.runs.events import Activity
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
-from chit.workspace.place import Place
 from chit.workspace.probe import probe_imports
 from chit.workspace.sandbox import Sandbox
+from chit.workspace.workplace import Workplace
 
 _BARE_NAME = re.compile(r"[\w.+-]+")
 _NAME_OR_PATH = re.compile(r"[\w./+-]+")
@@ -56,14 +56,14 @@ def prepare(frame: Frame) -> None:
             )
 
 
-def require_folders(program: Program, place: Place) -> None:
+def require_folders(program: Program, place: Workplace) -> None:
     for member in program.family:
         if not (place.path / member.folder).is_dir():
             message = f"`{member.id}` runs in {member.folder}, where git sees no file"
             raise ChitError(message, "run it from a folder that git does not ignore")
 
 
-def require_checks(program: Program, place: Place, children: Children, stop: Stop) -> None:
+def require_checks(program: Program, place: Workplace, children: Children, stop: Stop) -> None:
     """Refuse checks that cannot start or, in a sandbox, would import the checkout's code."""
     checks = checks_by_folder(program)
     for folder, commands in checks.items():
@@ -79,7 +79,7 @@ def require_checks(program: Program, place: Place, children: Children, stop: Sto
         probe_imports(place, programs, children, stop)
 
 
-def _possible_programs(command: Command, cwd: Path, place: Place) -> Iterator[str]:
+def _possible_programs(command: Command, cwd: Path, place: Workplace) -> Iterator[str]:
     """Any word may be a program, and any path into a virtualenv may lead to its Python."""
     for word in (word for words in simple_commands(command) for word in words):
         path = os.path.expanduser(place.localise(Template(word).safe_substitute(place.env)))  # noqa: PTH111
@@ -94,9 +94,8 @@ def _possible_programs(command: Command, cwd: Path, place: Place) -> Iterator[st
 def checks_by_folder(program: Program) -> dict[str, dict[Command, None]]:
     checks: dict[str, dict[Command, None]] = {}
     for member in program.family:
-        for step in member.steps:
-            if isinstance(step, Check):
-                checks.setdefault(member.folder, {}).update(dict.fromkeys(step.commands))
+        for command in member.check_commands:
+            checks.setdefault(member.folder, {})[command] = None
     return checks
 
 
@@ -123,7 +122,7 @@ def _set_up(frame: Frame, folder: str, command: Command) -> None:
 
 
 def _require_program(
-    command: Command, cwd: Path, place: Place, children: Children, stop: Stop
+    command: Command, cwd: Path, place: Workplace, children: Children, stop: Stop
 ) -> None:
     name = first_program(command)
     if name and "/" in name and isinstance(place, Sandbox):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from chit.analysis.graph import graph
+from chit.interpreter.change_policy import breach_of_policy
 from chit.interpreter.frame import Frame, Result
 from chit.interpreter.halt import Halt, pause
 from chit.interpreter.loop_rule import feedback, judge
@@ -15,8 +16,6 @@ from chit.ir.loop import Loop
 from chit.runs.events import Done, Hop, Judged, Pause, Signal
 from chit.runs.wording import step_name
 from chit.wording import listing
-from chit.workspace import trees
-from chit.workspace.policy import violations
 
 
 def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
@@ -24,12 +23,12 @@ def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
     program, loop = frame.program, frame.program.loop
     if loop:
         ending, tree = _loop(frame, loop, stride)
-        ending = ending and (_policy_violation(frame, tree) or ending)
+        ending = ending and (breach_of_policy(frame, tree) or ending)
     else:
         _iterate(frame, stride)
         _check_again(frame)
         tree = frame.context.watch.tree
-        ending = _policy_violation(frame, tree)
+        ending = breach_of_policy(frame, tree)
     if ending and frame.parent:
         error = f"routine step {step_name(frame.address)} ended {ending.status}: {ending.error}"
         ending = replace(ending, status="failed", error=error)
@@ -132,7 +131,7 @@ def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:
     settled = before and (frame.parent or before.decision != "converged")
     tree = before.tree if before and settled else frame.context.watch.tree
     decision, signals = judge(frame.program, loop, frame.results)
-    if decision == "converged" and (breach := _policy_violation(frame, tree)):
+    if decision == "converged" and (breach := breach_of_policy(frame, tree)):
         signal = Signal(
             "the change policy holds", "blocked", breach.error or "", {"kind": "change-policy"}
         )
@@ -152,14 +151,3 @@ def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:
     if not before or replace(before, at=judged.at) != judged:
         recorder.record(judged)
     return judged
-
-
-def _policy_violation(frame: Frame, tree: str | None) -> Done | None:
-    policy = frame.program.change_policy
-    if not policy or not frame.entry_tree or not tree:
-        return None
-    changes = trees.changes(frame.context.run.root, frame.entry_tree, tree)
-    if paths := violations(policy, [change.path for change in changes]):
-        error = f"the change policy does not allow {listing(paths)}"
-        return Done(status="failed", error=error, violations=tuple(paths))
-    return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from chit.analysis.graph import graph
 from chit.interpreter.frame import Result
 from chit.ir.loop import ChecksPass, Loop
-from chit.ir.program import Check, Format, Program, Routine
+from chit.ir.program import Format, Program, Routine
 
 
 def stale_verdicts(
@@ -15,7 +15,7 @@ def stale_verdicts(
     nodes = graph(program)
     verdicts = {c.step for c in loop.until if not isinstance(c, ChecksPass)}
     if ChecksPass() in loop.until:
-        verdicts |= {step.id for step in program.steps if isinstance(step, Check)}
+        verdicts |= {step.id for step in program.checks}
     for step in reversed(program.steps):  # A format only passes on what other steps judged.
         if isinstance(step, Format) and step.id in verdicts:
             verdicts.update(nodes[step.id].data)
@@ -68,7 +68,7 @@ def outdated_checks(program: Program, results: Mapping[str, Result]) -> Routine 
 def _counted_checks(program: Program) -> Program | None:
     """The routine cut down to the checks that it converged by, or else its last child so cut."""
     preconditions = _preconditions(program)
-    checks = [s for s in program.steps if isinstance(s, Check) and s.id not in preconditions]
+    checks = [step for step in program.checks if step.id not in preconditions]
     if checks and program.loop and ChecksPass() in program.loop.until:
         steps = tuple(replace(step, confirms=None) for step in checks)
         once = Loop((ChecksPass(),), 1, declared=False)
@@ -81,7 +81,7 @@ def _counted_checks(program: Program) -> Program | None:
 def _preconditions(program: Program) -> set[str]:
     """Checks before the first writer, when another follows the last."""
     writers = [index for index, node in enumerate(graph(program).values()) if node.effects.writes]
-    checks = [index for index, step in enumerate(program.steps) if isinstance(step, Check)]
+    checks = [program.position[step.id] for step in program.checks]
     if not writers or not checks or checks[-1] < writers[-1]:
         return set()
     return {program.steps[index].id for index in checks if index < writers[0]}

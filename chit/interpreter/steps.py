@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from chit.errors import ChitError
+from chit.errors import ChitError, explained
 from chit.interpreter.calls import run_reader, run_writer
 from chit.interpreter.checks import run_check
 from chit.interpreter.frame import Frame, Result
@@ -40,7 +40,7 @@ def run_step(frame: Frame, step: Step, address: Address, enter: Enter) -> Result
     except Halt as halt:
         raise _stopped_by(halt, frame, address) from None
     except (ChitError, OSError) as error:
-        help = error.help if isinstance(error, ChitError) else None
+        help = explained(error, "resume").help
         failed = failure(f"step {step_name(address)} failed: {error}", help)
         raise _stopped_by(failed, frame, address) from None
     return result

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from chit.runs.receipt import Receipt
 from chit.system.files import replacing
-from chit.workspace.place import Place
+from chit.workspace.workplace import Workplace
 
 _MOST_FILES = 200
 _LARGEST_SAVED_BYTES = 1 << 20
 
 
-def save_stranded(receipt: Receipt, place: Place) -> tuple[str, ...]:
+def save_stranded(receipt: Receipt, place: Workplace) -> tuple[str, ...]:
     """The ignored files and dependencies that agents wrote. Each is copied beside the receipt.
 
     A file is an agent's if it last changed during a call and outside every check. That takes one

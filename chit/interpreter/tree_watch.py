@@ -12,7 +12,7 @@ from chit.runs.recorder import Recorder
 from chit.runs.wording import step_name
 from chit.wording import listing
 from chit.workspace import trees
-from chit.workspace.place import Place
+from chit.workspace.workplace import Workplace
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class TreeWatch:
     verified by the snapshot at the check's end.
     """
 
-    def __init__(self, recorder: Recorder, place: Place, halts: Halts) -> None:
+    def __init__(self, recorder: Recorder, place: Workplace, halts: Halts) -> None:
         self._recorder = recorder
         self._place = place
         self._halts = halts

@@ -1,4 +1,4 @@
-"""What a caller may change about a loop at launch. The result is a Program with its own digest."""
+"""What a caller may change at launch. The result is a Program with its own digest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from chit.errors import UsageError
 from chit.ir.loop import ChecksPass, Proceeds
 from chit.ir.program import Check, Command, Program
+from chit.json_values import present
 
 REQUIRED_CHECKS = "required-checks"
 
@@ -16,6 +17,8 @@ class Overrides:
     call_timeout: float | None = None
     checks: Sequence[Command] | None = None
     """Replaces the required checks of a review loop, even when empty."""
+    max_tokens: int | None = None
+    max_cost_usd: float | None = None
 
     def applied_to(self, program: Program) -> Program:
         if self.max_iterations:
@@ -30,6 +33,8 @@ class Overrides:
                 for name, one in program.participants.items()
             }
             program = replace(program, participants=participants)
+        if budgets := present(max_tokens=self.max_tokens, max_cost_usd=self.max_cost_usd):
+            program = replace(program, limits=replace(program.limits, **budgets))
         return program if self.checks is None else with_required_checks(program, self.checks)
 
 

@@ -154,6 +154,14 @@ class Program:
     def step(self, id: str) -> Step:
         return self.steps[self.position[id]]
 
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Check))
+
+    @property
+    def check_commands(self) -> list[Command]:
+        return [command for step in self.checks for command in step.commands]
+
     @property
     def main_inputs(self) -> list[str]:
         """Those that a value without a name could be for: the required ones, or else all."""
@@ -180,7 +188,7 @@ class Program:
     def sandboxed(self) -> bool:
         return any(
             any(participant.writes for participant in program.participants.values())
-            or any(isinstance(step, Check) for step in program.steps)
+            or program.checks
             for program in self.family
         )
 

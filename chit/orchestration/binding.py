@@ -11,7 +11,8 @@ from pydantic.alias_generators import to_camel
 
 from chit.analysis.drift import drift
 from chit.api import Project
-from chit.compiler import Compiled, CompileError
+from chit.compiler import Compiled
+from chit.diagnostics import CompileError
 from chit.errors import ChitError
 from chit.ir.digest import digest
 from chit.ir.program import Program

@@ -1,7 +1,7 @@
 """Cancelling a plan or a batch, and taking one up again."""
 
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from chit.errors import ChitError, UsageError
 from chit.orchestration import limits
@@ -13,12 +13,9 @@ from chit.orchestration.job import UNSUCCESSFUL, Job
 from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
 from chit.orchestration.starting import Proposal, given_hash, preflight, require_match
-from chit.runs.control import follow, request_stop
+from chit.runs.control import Ended, await_stop, request_stop
 from chit.runs.events import Raised
-from chit.system.stop import Stop
 from chit.wording import listing
-
-STOP_PATIENCE_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,9 @@ def cancel(job: Job, force: bool = False) -> Job:
         job.save()
         runs = [run for _, progress in job.tasks("running") if (run := job.run(progress))]
         for run in runs:
-            with suppress(ChitError):  # It has just ended.
+            with suppress(Ended):
                 request_stop(run, force)
-    patience = Stop(timeout=STOP_PATIENCE_SECONDS)
-    for run in runs:
-        follow(run, stop=patience)
+    await_stop(runs)
     with job.locked() as job:
         settle(job)
     return job
@@ -67,7 +62,7 @@ def resume(
         _require_open(job, "resume")
         resolver = Resolver.of(job.approval, job.root)
         left = [task for task, _ in job.tasks("pending", *UNSUCCESSFUL)]
-        if limits.given(raised) and not left:
+        if raised.given and not left:
             message = f"{job.id} has no {job.graph.noun} left to start, so no limit can be set"
             raise UsageError(message, f"`chit stop {job.id}` stops those that are running")
         changes = resolver.drift(job.approval, left)
@@ -125,7 +120,7 @@ def _queue_again(job: Job, raised: Raised, answer: str | None, answered: str | N
             "say which it is for, with `--task`" if asking else "resume without an answer",
         )
     for _, progress in job.tasks("pending"):
-        progress.raised = Raised(**asdict(progress.raised) | limits.given(raised))
+        progress.raised |= raised
     for task, progress in again:
         # If only its branch was in the way, there is nothing to run again.
         accepted = progress.tree and not progress.rejected and job.run(progress)

@@ -1,13 +1,12 @@
 """Moves a plan or a batch on: settles the runs that have ended, and starts those that can start."""
 
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from chit.errors import ChitError
+from chit.errors import ChitError, explained
 from chit.interpreter.launch import Launch, Pending, reopen
 from chit.ir.tasks import Task
 from chit.orchestration import branches
@@ -15,12 +14,13 @@ from chit.orchestration.binding import Resolved, Resolver
 from chit.orchestration.executor import Executor, executor_for
 from chit.orchestration.handoffs import briefing
 from chit.orchestration.job import Job, Progress
-from chit.orchestration.landing import explained, settle
+from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
-from chit.runs.events import Raised, Resumed
+from chit.runs.events import Raised
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Busy
 from chit.runs.run import Run
+from chit.runs.store import new_run_id
 from chit.system.stop import Stop
 
 _POLL_SECONDS = 0.02
@@ -87,12 +87,12 @@ def _start(
         _require_own_branch(job, task)
         text = briefing(job, task)
     except ChitError as error:
-        progress.stage, progress.error = "stuck", explained(error)
+        progress.stage, progress.error = "stuck", error.with_help
         return
     try:
         pending = _reopen(job, progress, resolved, resolver)
         if not pending:
-            progress.run = f"run-{secrets.token_hex(4)}"
+            progress.run = new_run_id()
             progress.tree, progress.changed_files, progress.handoffs = None, [], []
             progress.stage, progress.flagged, progress.warnings = "starting", [], []
             job.save()
@@ -102,16 +102,18 @@ def _start(
                 allow_unenforced_permissions=job.approval.allow_unenforced,
                 id=progress.run,
                 part_of=job.id,
+                limits=progress.raised,
                 elsewhere=bool(job.approval.cluster),
             )
             pending = resolver.project.start(resolved.compiled, launch, task=text)
-            if progress.raised != Raised():  # The one event by which a run takes other limits.
-                pending.recorder.record(Resumed(raised=progress.raised))
         executor.start(pending)
     except Busy:  # Its last process has yet to let go.
         pass
     except (ChitError, OSError) as error:
-        progress.stage, progress.error = "failed", f"it could not start: {explained(error)}"
+        progress.stage, progress.error = (
+            "failed",
+            f"it could not start: {explained(error, 'resume').with_help}",
+        )
         return
     progress.stage, progress.run_status, progress.error = "running", "running", None
     progress.raised, progress.answer = Raised(), None
@@ -132,7 +134,7 @@ def continuable(job: Job, progress: Progress, digest: str) -> Receipt | None:
     if run := job.run(progress):
         with suppress(ChitError):
             receipt = Receipt.read(run)
-            spoilt = receipt.succeeded or (receipt.done and receipt.done.violations)
+            spoilt = receipt.succeeded or receipt.broke_policy
             return None if spoilt or receipt.ready.digest != digest else receipt
     return None
 

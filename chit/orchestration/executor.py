@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from chit.cluster.address import require_usable
 from chit.interpreter.launch import Pending
+from chit.system.files import STORE_NAME
 from chit.system.process import start_detached
 
 _NURSERY = "chit.orchestration.nursery"
@@ -55,7 +56,7 @@ class Executor:
                 [sys.executable, "-P", "-m", _NURSERY, str(theirs.fileno()), self.module],
                 cwd=pending.run.root,
                 stdin=b"",
-                log=pending.run.root / ".chit" / "workers.log",
+                log=pending.run.root / STORE_NAME / "workers.log",
                 pass_fds=[theirs.fileno()],
             )
             socket.send_fds(self._line, [b"."], descriptors)

@@ -148,7 +148,7 @@ def look_up(store: Store, name: str, kind: Kind | None = None) -> Job | None:
         return Job(store, name)
     if name == "last" and kind:
         return next((job for job in jobs(store) if job.kind == kind), None)
-    found = [id for id in _ids(store) if id.startswith(name)] if _is_made_up(name) else []
+    found = [id for id in ids(store) if id.startswith(name)] if _is_made_up(name) else []
     if len(found) > 1:
         raise ChitError(f"`{name}` fits {', '.join(found[:5])}", "give more of the id")
     return Job(store, found[0]) if found else None
@@ -166,7 +166,7 @@ def find(store: Store, name: str, kind: Kind) -> Job:
 
 def jobs(store: Store, on_damage: Callable[[ChitError], None] | None = None) -> Iterator[Job]:
     """Those that changed last come first. One that is damaged does not hide the rest."""
-    for id in _ids(store):
+    for id in ids(store):
         try:
             if (job := Job(store, id)).approval:
                 yield job
@@ -179,8 +179,11 @@ def _is_made_up(name: str) -> bool:
     return name.startswith(("plan-", "batch-"))
 
 
-def _ids(store: Store) -> list[str]:
-    paths = _folder(store).glob("*/state.json")
+def ids(store: Store) -> list[str]:
+    """Those that changed last come first."""
+    paths = (
+        path for path in _folder(store).glob("*/state.json") if _ID.fullmatch(path.parent.name)
+    )
     return [path.parent.name for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
 
 

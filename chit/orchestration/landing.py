@@ -38,7 +38,7 @@ def settle(job: Job) -> None:
             try:
                 _land(job, task, progress)
             except ChitError as error:
-                progress.stage, progress.error = "judged" if gated else "stuck", explained(error)
+                progress.stage, progress.error = "judged" if gated else "stuck", error.with_help
 
 
 def apply_step(job: Job, id: str, confirm: bool) -> Gate:
@@ -56,11 +56,6 @@ def apply_step(job: Job, id: str, confirm: bool) -> Gate:
         if confirm and progress.stage == "judged":
             _land(job, task, progress)
     return Gate(job, task, receipt, confirm)
-
-
-def explained(error: ChitError | OSError) -> str:
-    help = error.help if isinstance(error, ChitError) else None
-    return f"{error}; {help}" if help else str(error)
 
 
 def _require_ready(job: Job, id: str, progress: Progress) -> None:

@@ -1,8 +1,6 @@
 """Limits that are given after the start, set against those that were approved."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
 from pydantic.alias_generators import to_camel
 
@@ -13,18 +11,14 @@ from chit.orchestration.job import Job
 from chit.runs.events import Raised
 
 
-def given(limits: Raised) -> dict[str, Any]:
-    return {name: limit for name, limit in asdict(limits).items() if limit is not None}
-
-
 def raises(limits: Raised, approval: Approval, programs: list[Program]) -> Iterator[str]:
     """A line for each limit that lets one of these Programs do more than was approved."""
     members = {member for program in programs for member in program.family}
-    for name, limit in given(limits).items():
+    for name, limit in limits.given.items():
         holders = (one.loop if name == "max_iterations" else one.limits for one in members)
         declared = (getattr(holder, name) for holder in holders if holder)
         lowest = min((each for each in declared if each is not None), default=limit)
-        if limit > (most := max(lowest, given(approval.limits).get(name, 0))):
+        if limit > (most := max(lowest, approval.limits.given.get(name, 0))):
             yield f"{to_camel(name)} of each {approval.graph.noun}: {most:,} -> {limit:,}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chit.api import Project
-from chit.compiler import CompileError
+from chit.diagnostics import CompileError
 from chit.errors import ChitError
 from chit.interpreter.execute import Attendant
 from chit.interpreter.launch import Launch
@@ -82,10 +82,7 @@ def _recipes(project: Project) -> str:
     """The sound targets that can change files for one text."""
     lines = []
     for target in project.compiler.targets():
-        try:
-            program = project.compiler.compile(target).runnable()
-        except ChitError:
-            continue
-        if program.sandboxed and len(program.main_inputs) == 1:
+        program = project.compiler.compile(target).sound
+        if program and program.sandboxed and len(program.main_inputs) == 1:
             lines.append(f"- {target}: {program.description or program.kind}")
     return "\n".join(lines)

@@ -1,18 +1,16 @@
 """The first gate: a dry run that gives a hash, and the launch that takes it back."""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from chit.api import Project
 from chit.cluster.address import require_usable
 from chit.compiler import CompiledGraph
 from chit.errors import ChitError, UsageError
-from chit.frontend.jsontext import Document, parse_json
+from chit.frontend.jsontext import Document
 from chit.interpreter.launch import require_agents
 from chit.interpreter.preparation import paths_to_copy
 from chit.ir.tasks import Kind, TaskGraph
@@ -59,12 +57,6 @@ class Launched:
     job: Job
     earlier: bool
     """The hash had been used, so this is the job that it started then."""
-
-
-def inline(name: str, value: Any) -> Document:
-    """What came as a value, or as JSON text, and not in a file."""
-    text = value if isinstance(value, str) else json.dumps(value, indent=2)
-    return parse_json(f"<{name}>", text.encode(errors="surrogatepass"))
 
 
 def dry_run(project: Project, request: Request) -> Proposal:

@@ -7,11 +7,12 @@ from dataclasses import astuple
 
 from chit.errors import ChitError
 from chit.ir.tasks import Task
+from chit.json_values import Json, present
 from chit.orchestration.job import Captured, Job, Progress
 from chit.orchestration.observing import observe
 from chit.orchestration.policy import POLICIES
 from chit.runs.receipt import Receipt, Spend
-from chit.runs.views import Json, present, spend_json
+from chit.runs.views import spend_json
 from chit.runs.wording import step_path
 
 MOST_FILES = 20

@@ -2,14 +2,12 @@
 
 import json
 import shlex
-import textwrap
 from collections.abc import Iterable, Iterator
 
 from chit.analysis.bounds import CEILING
-from chit.render.diagnostics import flat
+from chit.json_values import Json
 from chit.render.excerpt import columns
-from chit.render.inspection import Json
-from chit.render.plain import duration, one_line
+from chit.render.plain import duration, fill, flat, one_line, unbroken
 from chit.wording import count
 
 _WIDTH = 80
@@ -29,8 +27,8 @@ def account(inspection: Json) -> str:
 def _program(name: str, view: Json) -> Iterator[str]:
     where = "in a sandbox" if view["sandboxed"] else "in your own folder"
     kind = {"composition": "other routines", "loop": "a loop"}.get(view["kind"], "one pass")
-    heading = fill(f"{name}: {kind}, {where}")
-    heading += fill(" ".join((view["description"] or "").split()))
+    heading = whole_lines(f"{name}: {kind}, {where}")
+    heading += whole_lines(" ".join((view["description"] or "").split()))
     yield "\n".join(heading)
 
     layer = "" if view["layer"] == "file" else f" ({view['layer']} config)"
@@ -166,7 +164,7 @@ def table(rows: Iterable[Row], indent: str) -> Iterator[str]:
     width = max((w for name, _ in named if (w := columns(name)) <= _WIDEST_NAME), default=2)
     margin = " " * (len(indent) + width + 2)
     for name, lines in named:
-        beside = [row for line in lines for row in fill(line, _WIDTH - len(margin), "  ")]
+        beside = [row for line in lines for row in whole_lines(line, _WIDTH - len(margin), 2)]
         beside = beside or [""]
         if columns(name) > width:
             yield indent + name
@@ -175,9 +173,6 @@ def table(rows: Iterable[Row], indent: str) -> Iterator[str]:
         yield from (margin + row for row in beside)
 
 
-def fill(text: str, width: int = _WIDTH, hang: str = "") -> list[str]:
-    # Never cut: a command must be shown whole to the person who approves it.
-    safe = "".join(flat(text[at : at + 500]) for at in range(0, len(text), 500))
-    return textwrap.wrap(
-        safe, width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
-    )
+def whole_lines(text: str, width: int = _WIDTH, hang: int = 0) -> list[str]:
+    """Never cut: a command must be shown whole to the person who approves it."""
+    return fill(unbroken(text), width, hang)

@@ -4,21 +4,20 @@ Settings come from what the compiler made of an entry, never from the entry as w
 binding holds env names only. So no env value can get here.
 """
 
-from typing import Any
-
 from chit.compiler import Compiler
 from chit.diagnostics import Diagnostic, has_errors
 from chit.frontend.config import SECTIONS, Entry
 from chit.frontend.registry import UNKNOWN, Profile, Registry, Role
 from chit.frontend.spans import span
 from chit.ir.digest import digest
+from chit.json_values import Json
 from chit.render import diagnostics
 
-_Settings = tuple[str, dict[str, Any], list[Diagnostic]]
+_Settings = tuple[str, Json, list[Diagnostic]]
 """A summary in a few words, the settings, and the faults."""
 
 
-def as_json(compiler: Compiler) -> dict[str, Any]:
+def as_json(compiler: Compiler) -> Json:
     """`entries` go by section, then id. `diagnostics` are all that a bare `chit check` finds."""
     config, registry = compiler.config, Registry(compiler.config)
     return {
@@ -34,7 +33,7 @@ def as_json(compiler: Compiler) -> dict[str, Any]:
     }
 
 
-def _entry(compiler: Compiler, registry: Registry, entry: Entry) -> dict[str, Any]:
+def _entry(compiler: Compiler, registry: Registry, entry: Entry) -> Json:
     if entry.section == "roles":
         summary, settings, faults = _role(registry.role(entry))
     elif entry.section in ("profiles", "agents"):
@@ -57,7 +56,7 @@ def _entry(compiler: Compiler, registry: Registry, entry: Entry) -> dict[str, An
     }
 
 
-def _place(entry: Entry) -> dict[str, Any]:
+def _place(entry: Entry) -> Json:
     on_disk = entry.layer.path is not None
     return {
         "layer": entry.layer.name,
@@ -99,8 +98,8 @@ def _target(compiler: Compiler, entry: Entry) -> _Settings:
     if (winner := compiler.config.target(entry.id)) and winner is not entry:
         return f"hidden by the {winner.section.removesuffix('s')} with this id", {}, []
     compiled = compiler.compile(entry.id)
-    program, recipe, faults = compiled.program, compiled.recipe or {}, list(compiled.diagnostics)
-    if program is None or has_errors(faults):
+    program, recipe, faults = compiled.sound, compiled.recipe or {}, list(compiled.diagnostics)
+    if not program:
         return "cannot be run", {}, faults
     settings = {
         "description": recipe.get("description", program.description),

@@ -1,15 +1,12 @@
 """Diagnostics for a terminal and as JSON. `check` and `run` show the same ones."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from chit.diagnostics import Diagnostic, Location
 from chit.frontend.spans import span
+from chit.json_values import Json
 from chit.render.excerpt import excerpt
-from chit.render.plain import inert
-
-_STYLES = {"error": "1;31", "warning": "1;33", "frame": "1;34", "help": "1;36", "bold": "1"}
-_LONGEST = 1000
+from chit.render.plain import flat, paint
 
 
 def as_text(diagnostics: Iterable[Diagnostic], color: bool = False) -> str:
@@ -17,7 +14,7 @@ def as_text(diagnostics: Iterable[Diagnostic], color: bool = False) -> str:
     return "\n\n".join("\n".join(_lines(diagnostic, color)) for diagnostic in diagnostics)
 
 
-def as_json(diagnostics: Iterable[Diagnostic]) -> list[dict[str, Any]]:
+def as_json(diagnostics: Iterable[Diagnostic]) -> list[Json]:
     return [
         {
             "rule": diagnostic.rule,
@@ -34,7 +31,7 @@ def as_json(diagnostics: Iterable[Diagnostic]) -> list[dict[str, Any]]:
     ]
 
 
-def location_json(location: Location) -> dict[str, Any]:
+def location_json(location: Location) -> Json:
     where = span(location)
     return {
         "file": location.source.name,
@@ -51,30 +48,23 @@ def address(location: Location) -> str:
     return f"{flat(location.source.name)}:{where.line}:{where.column}"
 
 
-def flat(text: str) -> str:
-    """Text that may quote a file, on one line, so that it cannot pass for chit's own output."""
-    if len(text) > _LONGEST:
-        text = f"{text[: _LONGEST // 2]}...{text[-_LONGEST // 2 :]}"
-    return inert(text).replace("\n", "\\n").replace("\t", "\\t")
-
-
 def _lines(diagnostic: Diagnostic, color: bool) -> Iterator[str]:
-    def paint(style: str, text: str) -> str:
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text
+    def styled(style: str, text: str) -> str:
+        return paint(text, style, color)
 
     places: list[tuple[Location, str, str, str, str]]
     places = [(diagnostic.location, "-->", diagnostic.severity, "^", "")]
     places += ((r.location, ":::", "frame", "-", f" {flat(r.message)}") for r in diagnostic.related)
     gutter = " " * max(len(str(span(location).line)) for location, *_ in places)
-    bar = paint("frame", f"{gutter} |")
+    bar = styled("frame", f"{gutter} |")
 
-    heading = paint(diagnostic.severity, f"{diagnostic.severity}[{diagnostic.rule}]")
-    yield heading + paint("bold", f": {flat(diagnostic.message)}")
+    heading = styled(diagnostic.severity, f"{diagnostic.severity}[{diagnostic.rule}]")
+    yield heading + styled("bold", f": {flat(diagnostic.message)}")
     for location, arrow, style, mark, label in places:
         shown = excerpt(location)
-        yield f"{gutter}{paint('frame', arrow)} {address(location)}{'' if shown else label}"
+        yield f"{gutter}{styled('frame', arrow)} {address(location)}{'' if shown else label}"
         if shown:
-            yield f"{paint('frame', f'{span(location).line:>{len(gutter)}} |')} {shown.text}"
-            yield f"{bar} {' ' * shown.start}{paint(style, mark * shown.width + label)}"
+            yield f"{styled('frame', f'{span(location).line:>{len(gutter)}} |')} {shown.text}"
+            yield f"{bar} {' ' * shown.start}{styled(style, mark * shown.width + label)}"
     if diagnostic.help:
-        yield f"{gutter} {paint('frame', '=')} {paint('help', 'help')}: {flat(diagnostic.help)}"
+        yield f"{gutter} {styled('frame', '=')} {styled('help', 'help')}: {flat(diagnostic.help)}"

@@ -4,24 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from chit.compiler import Compiler
 from chit.doctor.findings import Examination
+from chit.json_values import Json
 from chit.render import config
-from chit.render.diagnostics import flat
-from chit.render.plain import one_line, wrap
+from chit.render.plain import flat, one_line, paint, wrap
 from chit.wording import count
 
 _WIDTH = 80
 _WIDEST_SUBJECT = 20
 _TOPICS = {"tools": "Tools", "checks": "Sandbox", "mcp": "MCP", "calls": "Real calls"}
-_COLORS = {"ok": "32", "note": "36", "warning": "1;33", "error": "1;31"}
-
-_Row = dict[str, Any]
 
 
-def as_json(compiler: Compiler, examination: Examination) -> dict[str, Any]:
+def as_json(compiler: Compiler, examination: Examination) -> Json:
     findings = [
         {"topic": topic} | asdict(finding)
         for topic, found in examination.findings.items()
@@ -30,7 +26,7 @@ def as_json(compiler: Compiler, examination: Examination) -> dict[str, Any]:
     return {"ok": examination.ok, **config.as_json(compiler), "findings": findings}
 
 
-def as_text(report: dict[str, Any], color: bool = False) -> str:
+def as_text(report: Json, color: bool = False) -> str:
     """Safe to print as it is."""
     faults = [_fault(diagnostic) for diagnostic in report["diagnostics"]]
     blocks = [["Config", *_layers(report["layers"])], *_entries(report["entries"])]
@@ -40,10 +36,10 @@ def as_text(report: dict[str, Any], color: bool = False) -> str:
         if rows := [row for row in report["findings"] if row["topic"] == topic]:
             blocks.append([title, *_rows(rows, color)])
     blocks.append([_verdict(Counter(row["level"] for row in (*faults, *report["findings"])))])
-    return "\n\n".join("\n".join([_paint(title, "1", color), *lines]) for title, *lines in blocks)
+    return "\n\n".join("\n".join([paint(title, "bold", color), *lines]) for title, *lines in blocks)
 
 
-def _layers(layers: list[_Row]) -> list[str]:
+def _layers(layers: list[Json]) -> list[str]:
     read = [f"  {row['name']:8} {_short(row['path'])}" for row in layers if row["path"]]
     return read or ["  No file was found. `chit init` writes one."]
 
@@ -53,7 +49,7 @@ def _short(path: str) -> str:
     return flat(f"~/{file.relative_to(home)}" if file.is_relative_to(home) else path)
 
 
-def _entries(entries: list[_Row]) -> Iterator[list[str]]:
+def _entries(entries: list[Json]) -> Iterator[list[str]]:
     width = min(max(len(entry["id"]) for entry in entries), _WIDEST_SUBJECT)
     sections: dict[str, list[str]] = {}
     for entry in entries:
@@ -70,7 +66,7 @@ def _entries(entries: list[_Row]) -> Iterator[list[str]]:
     return ([section.capitalize(), *lines] for section, lines in sections.items())
 
 
-def _fault(diagnostic: _Row) -> _Row:
+def _fault(diagnostic: Json) -> Json:
     return {
         "level": diagnostic["severity"],
         "subject": f"{_short(diagnostic['file'])}:{diagnostic['line']}",
@@ -79,7 +75,7 @@ def _fault(diagnostic: _Row) -> _Row:
     }
 
 
-def _rows(rows: list[_Row], color: bool) -> Iterator[str]:
+def _rows(rows: list[Json], color: bool) -> Iterator[str]:
     width = max((n for row in rows if (n := len(row["subject"])) <= _WIDEST_SUBJECT), default=0)
     for row in rows:
         level, subject = row["level"], flat(row["subject"])
@@ -90,7 +86,7 @@ def _rows(rows: list[_Row], color: bool) -> Iterator[str]:
         else:
             lines = _wrap(head := f"{head}{subject:{width}}  ", row["message"])
             indent = " " * len(head)
-        yield lines[0].replace(level, _paint(level, _COLORS[level], color), 1)
+        yield lines[0].replace(level, paint(level, level, color), 1)
         yield from lines[1:]
         if row["remedy"]:
             yield from _wrap(f"{indent}help: ", row["remedy"])
@@ -99,10 +95,6 @@ def _rows(rows: list[_Row], color: bool) -> Iterator[str]:
 def _wrap(head: str, text: str) -> list[str]:
     hang = len(head.lstrip())
     return wrap(head + flat(" ".join(text.split())), _WIDTH, hang).split("\n")
-
-
-def _paint(text: str, code: str, color: bool) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m" if color else text
 
 
 def _verdict(levels: Counter[str]) -> str:

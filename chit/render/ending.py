@@ -34,7 +34,11 @@ def headline(receipt: Receipt) -> str:
     iterations = len(receipt.iterations)
     passes = f" ({count(iterations, 'iteration')})" if iterations and receipt.ready.loops else ""
     rehearsal = receipt.ready.replies is not None
-    spent = "a rehearsal, so no model was called" if rehearsal else cost(receipt.spend[()])
+    spent = (
+        "a rehearsal, so no model was called"
+        if rehearsal
+        else cost(receipt.spend[()], receipt.status == "running")
+    )
     lines = [
         f"{receipt.id}  {one_line(receipt.ready.routine)}: {receipt.status}{passes}",
         f"{duration(receipt.elapsed_ms / 1000)}, {spent}",
@@ -122,7 +126,7 @@ def advice(receipt: Receipt) -> Iterator[tuple[str, str]]:
         yield f"chit trace {id}", "see each step"
         if job := receipt.ready.part_of:
             yield f"chit resume {job}" + " --answer TEXT" * bool(receipt.question), "go on with it"
-        elif not (receipt.done and receipt.done.violations):
+        elif not receipt.broke_policy:
             flags, why = _resume_advice(receipt)
             yield f"chit resume {id}{flags}", why
     branch = receipt.applied.branch if receipt.applied else None

@@ -1,12 +1,12 @@
 """A rule's entry, as `chit check --explain` prints it and docs/rules.md holds it."""
 
 import json
-import textwrap
 from collections.abc import Mapping
 from difflib import unified_diff
 from importlib.resources import files
 
 from chit.diagnostics import Rule
+from chit.render.plain import fill
 
 OUTPUTS = "rule_outputs.json"
 """What `chit check` prints for each rule's failing case. The tests write it and hold it current."""
@@ -20,7 +20,8 @@ def explain(rule: Rule) -> str:
 
 def entry(rule: Rule, output: list[str]) -> str:
     failing, passing = case_files(rule.failing), case_files(rule.passing)
-    blocks = [f"### {rule.slug}", _wrap(f"**{rule.severity.capitalize()}.** {rule.explanation}")]
+    about = fill(f"**{rule.severity.capitalize()}.** {rule.explanation}")
+    blocks = [f"### {rule.slug}", "\n".join(about)]
     for name, text in failing.items():
         blocks += [f"`{name}`:", _fence("json", text.splitlines())]
     blocks.append(_fence("console", output))
@@ -49,10 +50,6 @@ def _lay_out(value: object, indent: str, taken: int) -> str:
     else:
         members = [f'"{key}": {_lay_out(item, inner, len(key) + 4)}' for key, item in value.items()]
     return f"{line[0]}\n" + ",\n".join(inner + each for each in members) + f"\n{indent}{line[-1]}"
-
-
-def _wrap(text: str) -> str:
-    return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False)
 
 
 def _fence(language: str, lines: list[str]) -> str:

@@ -3,7 +3,7 @@
 from chit.checker import Report
 from chit.diagnostics import Location
 from chit.frontend.spans import span
-from chit.render.diagnostics import flat
+from chit.render.plain import flat
 from chit.render.report import change_lines, summary
 
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}

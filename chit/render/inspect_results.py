@@ -2,8 +2,9 @@
 
 from chit.compiler import Compiled, CompiledGraph, Compiler
 from chit.diagnostics import has_errors
+from chit.json_values import Json
 from chit.render import diagnostics
-from chit.render.inspection import Json, inspection
+from chit.render.inspection import inspection
 from chit.render.proposal import graph_blocks, lean, runs_json
 from chit.render.source_results import diagnostic_lines, warnings_json
 
@@ -26,7 +27,7 @@ def inspect_result(compiler: Compiler, target: str | None) -> Json:
 
 
 def _listed(id: str, compiled: Compiled) -> Json:
-    if not (program := compiled.program) or has_errors(compiled.diagnostics):
+    if not (program := compiled.sound):
         return {"id": id, "hasErrors": True}
     about = compiled.description
     inputs = [name for name, declared in program.inputs.items() if declared.required]

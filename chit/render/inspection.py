@@ -1,7 +1,6 @@
 """What a target will run, as JSON. Every other account of it is made from the same facts."""
 
 import math
-from typing import Any
 
 from chit.analysis.bounds import bounds
 from chit.analysis.graph import graph
@@ -14,9 +13,8 @@ from chit.ir.digest import digest
 from chit.ir.places import Origin
 from chit.ir.program import Ask, Call, Check, Command, Format, Program, Routine, Step, templates
 from chit.ir.template import references, spell
+from chit.json_values import Json
 from chit.render import diagnostics
-
-Json = dict[str, Any]
 
 
 def inspection(compiled: Compiled) -> Json:

@@ -1,19 +1,18 @@
 """How a plan or a batch stands, for a person."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from chit.json_values import Json
 from chit.orchestration import handoffs
 from chit.orchestration.job import Job
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
 from chit.render.ending import changes, paragraphs
 from chit.render.job_results import at_gate
-from chit.render.plain import duration, next_lines, one_line, table, wrap
+from chit.render.plain import duration, next_lines, one_line, quoted, table, wrap
 from chit.render.progress import clock, cost
 from chit.runs import notices
-from chit.runs.views import Json
 from chit.wording import count, listing
 
 if TYPE_CHECKING:
@@ -25,7 +24,8 @@ def job_text(job: Job, trace: bool = False) -> str:
     view = job_json(job, full=True)
     title = f"  {one_line(view['title'], 50)}" if "title" in view else ""
     cleaned = ", cleaned up" * ("cleanedAt" in view)
-    head = [f"{job.id}{title}: {view['status']}{cleaned}", tally(view), cost(job_spend(job))]
+    spent = cost(job_spend(job), view["status"] == "running")
+    head = [f"{job.id}{title}: {view['status']}{cleaned}", tally(view), spent]
     head += [f"branch {view['integrationBranch']}"] if job.kind == "plan" else []
     head += [f"cluster {view['cluster']}"] if "cluster" in view else []
     if trace:
@@ -84,16 +84,14 @@ def gate_text(gate: "Gate") -> str:
     progress = job.state.tasks[task.id]
     if progress.stage == "landed":
         return paragraphs(f"applied {task.id} as {(progress.commit or '')[:12]}", job_text(job))
-    exists = receipt.patch and receipt.run.patch.exists()
-    patch = receipt.run.patch.read_bytes().decode(errors="backslashreplace") if exists else ""
     bodies = (
         f"Handoff {each.name} ({one_line(each.path)}):\n"
-        + textwrap.indent(handoffs.body(job.root, each).rstrip(), "  | ", lambda _: True)
+        + quoted(handoffs.body(job.root, each).rstrip())
         for each in progress.handoffs
     )
     return paragraphs(
         f"{job.id}  step {task.id}: {one_line(task.title)}\n  commit: {task.commit_message}",
-        patch.rstrip("\n"),
+        receipt.patch_text().rstrip("\n"),
         *bodies,
         changes(receipt),
         "\n".join(f"note: {note}" for note in notices.notes(receipt)),

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from chit.json_values import Json, present
 from chit.orchestration import handoffs
 from chit.orchestration.job import Job
 from chit.orchestration.policy import POLICIES
 from chit.orchestration.views import MOST_FILES, handoff_json, job_json, tasks_of
 from chit.render.run_results import change_json
-from chit.runs.views import Json, present
 
 if TYPE_CHECKING:
     from chit.orchestration.cleanup import Swept

@@ -1,69 +1,37 @@
-"""Progress at a terminal: finished steps scroll by, and running ones tick below them."""
+"""A run's steps on a terminal's board."""
 
-from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.table import Column, Table
-from rich.text import Text
-
+from chit.render.board import Board, Row
 from chit.render.plain import duration, one_line
 from chit.render.progress import progress_line, step_label, who
 from chit.runs import events as ev
 from chit.runs.receipt import Receipt
 
-_MARKS = {"ok": ("✓", "green"), "failed": ("✗", "red")}
 
-
-class LiveProgress:
-    """It draws from another thread, so it keeps rows of its own."""
-
+class LiveProgress(Board):
     def __init__(self) -> None:
-        self._rows: dict[ev.Address, tuple[str, str, int, str]] = {
-            (): ("preparing", "", ev.now(), "")
+        # Rows of its own, since the receipt changes while another thread draws.
+        self._steps: dict[ev.Address, tuple[Row, int]] = {
+            (): (Row("preparing", "", "", ""), ev.now())
         }
-        self._spinner = Spinner("dots", style="cyan")
-        self._live = Live(
-            console=Console(stderr=True),
-            get_renderable=self._table,
-            transient=True,
-            refresh_per_second=10,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-
-    def start(self) -> None:
-        self._live.start()
-
-    def stop(self) -> None:
-        self._live.stop()
+        super().__init__(self._ticking)
 
     def show(self, event: ev.Event, receipt: Receipt) -> None:
         match event:
             case ev.StepStarted():
-                self._rows.pop((), None)
-                self._rows[event.address] = (
-                    step_label(event.address, receipt),
-                    who(event),
-                    event.at,
-                    "",
-                )
+                self._steps.pop((), None)
+                row = Row(step_label(event.address, receipt), who(event), "", "")
+                self._steps[event.address] = row, event.at
             case ev.Activity():
-                if row := self._rows.get(event.address):
-                    self._rows[event.address] = (*row[:3], one_line(event.line))
+                if event.address in self._steps:
+                    row, began = self._steps[event.address]
+                    self._steps[event.address] = row._replace(about=one_line(event.line)), began
             case ev.StepFinished():
-                self._rows.pop(event.address, None)
+                self._steps.pop(event.address, None)
                 if line := progress_line(event, receipt):
-                    mark = _MARKS.get(event.status, ("-", "yellow"))
-                    self._live.console.print(Text.assemble(mark, " ", line))
+                    self.ended(event.status, line)
             case _ if line := progress_line(event, receipt):
-                self._live.console.print(Text(f"  {line}", style="dim"))
+                self.remark(line)
 
-    def _table(self) -> Table:
-        columns = [Column(no_wrap=True) for _ in range(4)]
-        table = Table.grid(*columns, Column(no_wrap=True, ratio=1), padding=(0, 1), expand=True)
-        for label, agent, started, activity in list(self._rows.values()):
-            elapsed = duration((ev.now() - started) / 1000)
-            table.add_row(
-                self._spinner, Text(label, "bold"), Text(agent), elapsed, Text(activity, "dim")
-            )
-        return table
+    def _ticking(self) -> list[Row]:
+        steps = list(self._steps.values())
+        return [row._replace(elapsed=duration((ev.now() - began) / 1000)) for row, began in steps]

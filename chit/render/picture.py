@@ -10,7 +10,7 @@ from chit.analysis.taint import Taint
 from chit.ir.loop import ChecksPass, Loop
 from chit.ir.program import Ask, Call, Check, Program, Routine, Step, templates
 from chit.ir.template import InputRef, RunRef
-from chit.render.diagnostics import flat
+from chit.render.plain import flat
 from chit.wording import first
 
 Kind = Literal[

@@ -3,12 +3,18 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
-from chit.wording import cut
+from chit.wording import cut, cut_middle
 
 # Control characters but tab and newline, the marks that reorder text, and undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLES = {"error": "1;31", "warning": "1;33", "note": "36", "ok": "32"}
+_STYLES |= {"frame": "1;34", "help": "1;36", "bold": "1"}
+_LONGEST_FLAT = 1000
+
+
+def paint(text: str, style: str, color: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text
 
 
 def inert(text: str) -> str:
@@ -21,18 +27,41 @@ def _escape(found: re.Match[str]) -> str:
     return ascii(found[0])[1:-1].replace("\\udc", "\\x")
 
 
+def flat(text: str) -> str:
+    """Text that may quote a file, on one line, so that it cannot pass for chit's own output."""
+    return unbroken(cut_middle(text, _LONGEST_FLAT))
+
+
+def unbroken(text: str) -> str:
+    """As `flat`, but whole."""
+    return inert(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def quoted(text: str, width: int | None = None) -> str:
+    """Whole, and marked, so that no line of it can pass for chit's own."""
+    lines = text.splitlines()
+    if width:
+        lines = [row for line in lines for row in textwrap.wrap(line, width - 4) or [""]]
+    return "\n".join(f"  | {line}".rstrip() for line in lines)
+
+
 def one_line(text: str, width: int = 100) -> str:
     return cut(inert(" ".join(text[: width * 8].split())), width)
+
+
+def fill(text: str, width: int = 80, hang: int = 0) -> list[str]:
+    """Lines that break only at spaces."""
+    return textwrap.wrap(
+        text, width, subsequent_indent=" " * hang, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def wrap(text: str, width: int = 80, hang: int = 2) -> str:
     """Break long lines between words. Paths and `commands` stay whole, to be copied."""
 
     def wrap_line(line: str) -> str:
-        indent = " " * (len(line) - len(line.lstrip()) + hang)
-        glued = re.sub("`[^`]*`", glue, line)
-        options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-        return textwrap.fill(glued, width, subsequent_indent=indent, **options).replace("\0", " ")
+        indent = len(line) - len(line.lstrip()) + hang
+        return "\n".join(fill(re.sub("`[^`]*`", glue, line), width, indent)).replace("\0", " ")
 
     def glue(code: re.Match[str]) -> str:
         return code[0].replace(" ", "\0") if len(code[0]) < width - hang - 8 else code[0]

@@ -70,10 +70,10 @@ def judgement(judged: ev.Judged) -> str:
     return f"{decision}: {judged.unmet}" if judged.unmet else decision
 
 
-def cost(spend: Spend) -> str:
+def cost(spend: Spend, live: bool = False) -> str:
     """What a run used. An unknown figure is said to be unknown, never shown as zero."""
     if not spend.calls:
-        return "no calls"
+        return "no call has ended yet" if live else "no calls"
     parts = [count(spend.calls, "call")]
     if spend.calls_without_tokens < spend.calls:
         parts.append(
@@ -87,7 +87,7 @@ def cost(spend: Spend) -> str:
         )
     else:
         parts.append(dollars(spend.cost_usd))
-    return ", ".join(parts)
+    return ", ".join(parts) + " so far" * live
 
 
 def dollars(amount: float) -> str:

@@ -1,7 +1,6 @@
 """A dry run: all that its hash binds, as JSON for a tool and as text for a person."""
 
 import json
-import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,12 @@ from pydantic.alias_generators import to_camel
 from chit.analysis.bounds import bounds
 from chit.compiler import Compiled, Compiler
 from chit.ir.digest import digest
-from chit.ir.program import Check, Program
+from chit.ir.program import Program
 from chit.ir.tasks import Choice, Task, TaskGraph
-from chit.orchestration.limits import given
-from chit.render import diagnostics
-from chit.render.account import account, fill, table, time_limit
-from chit.render.inspection import Json, inspection
+from chit.json_values import Json
+from chit.render.account import account, table, time_limit, whole_lines
+from chit.render.inspection import inspection
+from chit.render.plain import flat, quoted
 from chit.render.source_results import warnings_json
 from chit.wording import count
 
@@ -88,7 +87,7 @@ def proposal_text(proposal: "Proposal") -> str:
         facts.append((f"each {approval.graph.noun}", lines))
     compiler = proposal.resolver.project.compiler
     blocks = graph_blocks(compiler, approval.graph, _programs(proposal), facts)
-    notes = ("\n".join(fill(f"note: {note}", hang="  ")) for note in proposal.notes)
+    notes = ("\n".join(whole_lines(f"note: {note}", hang=2)) for note in proposal.notes)
     return "\n\n".join([*blocks, *notes])
 
 
@@ -120,7 +119,7 @@ def _programs(proposal: "Proposal") -> dict[str, Program]:
 
 
 def _given_limits(proposal: "Proposal") -> Json:
-    return {to_camel(name): limit for name, limit in given(proposal.approval.limits).items()}
+    return {to_camel(name): limit for name, limit in proposal.approval.limits.given.items()}
 
 
 def _bound(proposal: "Proposal") -> Json:
@@ -166,12 +165,13 @@ def runs_json(compiler: Compiler, graph: TaskGraph, programs: dict[str, Program]
 
 def _limits(program: Program) -> Json:
     timeouts = {name: one.binding.call_timeout for name, one in program.participants.items()}
-    checks = (c for step in program.steps if isinstance(step, Check) for c in step.commands)
     return {
         "digest": digest(program),
         "maxIterations": program.loop.max_iterations if program.loop else 1,
         "callTimeoutSeconds": timeouts,
-        "checks": [{"command": str(c), "timeoutSeconds": c.timeout} for c in checks],
+        "checks": [
+            {"command": str(c), "timeoutSeconds": c.timeout} for c in program.check_commands
+        ],
     }
 
 
@@ -195,7 +195,9 @@ def graph_blocks(
 ) -> Iterator[str]:
     pace = "one at a time" if graph.kind == "plan" else f"up to {graph.max_parallel:,} at a time"
     named = f" {graph.id}" if graph.id else ""
-    yield "\n".join(fill(f"{graph.kind}{named}" + (f": {graph.title}" if graph.title else "")))
+    yield "\n".join(
+        whole_lines(f"{graph.kind}{named}" + (f": {graph.title}" if graph.title else ""))
+    )
     calls = count(sum(bounds(program).calls for program in programs.values()), "call")
     size = (f"{graph.noun}s", [f"{len(graph.tasks):,}, {pace}; at most {calls} without retries"])
     yield "\n".join(table([*facts, size], "  "))
@@ -208,8 +210,10 @@ def graph_blocks(
     yield f"The {graph.noun}s. Their limits and checks stand in place of those above."
     for task in graph.tasks:
         if program := programs.get(task.id):
-            heading = fill(f"{task.id}: {task.title}", hang="  ")
-            yield "\n".join([*heading, *table(_task_rows(task, program), "  "), _quoted(task.body)])
+            heading = whole_lines(f"{task.id}: {task.title}", hang=2)
+            yield "\n".join(
+                [*heading, *table(_task_rows(task, program), "  "), quoted(task.body, 80)]
+            )
 
 
 def _task_rows(task: Task, program: Program) -> Iterator[tuple[str, list[str]]]:
@@ -246,10 +250,4 @@ def _words(view: Json) -> Iterator[str]:
             texts += ((f"Input {name} of {step['id']}", text) for name, text in given)
             if step.get("schema") is not None:
                 texts.append((f"Reply schema of {step['id']}", json.dumps(step["schema"])))
-        yield from (f"{diagnostics.flat(prefix + label)}\n{_quoted(text)}" for label, text in texts)
-
-
-def _quoted(text: str) -> str:
-    """Whole, and marked, so that no line of it can pass for chit's own."""
-    lines = (row for line in text.splitlines() for row in textwrap.wrap(line, 76) or [""])
-    return "\n".join(f"  | {line}".rstrip() for line in lines)
+        yield from (f"{flat(prefix + label)}\n{quoted(text, 80)}" for label, text in texts)

@@ -1,11 +1,10 @@
 """What `chit check` found, for a terminal and as JSON."""
 
-from typing import Any
-
 from chit.analysis.drift import Difference
 from chit.checker import Change, Report
+from chit.json_values import Json
 from chit.render import diagnostics
-from chit.render.diagnostics import flat
+from chit.render.plain import flat
 from chit.wording import count
 
 _STATUSES = {"not-compared": "not compared, since one side has errors"}
@@ -16,8 +15,8 @@ def as_text(report: Report, color: bool = False) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def as_json(report: Report) -> dict[str, Any]:
-    view: dict[str, Any] = {
+def as_json(report: Report) -> Json:
+    view: Json = {
         "ok": report.ok,
         "errors": _total(report, "error"),
         "warnings": _total(report, "warning"),
@@ -37,7 +36,7 @@ def as_json(report: Report) -> dict[str, Any]:
     return view
 
 
-def difference_json(difference: Difference) -> dict[str, Any]:
+def difference_json(difference: Difference) -> Json:
     return {
         "field": difference.field,
         "old": difference.old,

@@ -5,19 +5,20 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from chit.ir.program import Program
+from chit.json_values import Json, present
 from chit.orchestration.job import jobs
 from chit.orchestration.views import MOST_FILES, activity_json, job_summary_json
 from chit.runs import applying
 from chit.runs.events import Judged
 from chit.runs.receipt import Receipt, StepRecord, readable
 from chit.runs.store import Store
-from chit.runs.views import Json, patch_state, present, receipt_json, spend_json
+from chit.runs.views import patch_state, receipt_json, spend_json
 from chit.runs.wording import more_iterations, step_path
-from chit.wording import listing
+from chit.wording import cut_middle, listing
 
 if TYPE_CHECKING:
-    from chit.orchestration.single import Stepped
     from chit.runs.cleanup import Cleaned
+    from chit.stepping import Stepped
 
 _LONGEST_OUTPUT = 8_000
 _LONGEST_STEP = 600
@@ -28,19 +29,23 @@ _STATES["interrupted"] = "failed"
 def run_result(receipt: Receipt, output: bool = False) -> Json:
     """It asks nothing of git, so that polling is cheap."""
     ready, done, patch = receipt.ready, receipt.done, receipt.patch
-    is_open, judged = receipt.is_open, receipt.iterations[-1] if receipt.iterations else None
-    pause = done.pause if done and done.status == "paused" and not is_open else receipt.waiting
+    awaits_step, judged = (
+        receipt.awaits_step,
+        receipt.iterations[-1] if receipt.iterations else None,
+    )
+    pause = None if awaits_step else receipt.pause
     files = [change.path for change in patch.changes] if patch else None
+    text = receipt.output if output or not patch else None
     return present(
         run_id=receipt.id,
         **_execution(receipt),
         manifest=ready.routine,
-        status="open" if is_open else receipt.status,
+        status="open" if awaits_step else receipt.status,
         recipe=ready.recipe.get("id") if ready.recipe else None,
         partOf=ready.part_of,
         iterationsCompleted=len(receipt.iterations) if ready.loops else None,
         complete=None if ready.loops else receipt.succeeded,
-        ready=_ready(receipt) if is_open and not ready.loops else None,
+        ready=_ready(receipt) if awaits_step and not ready.loops else None,
         activity=activity_json(receipt) if receipt.status == "running" else None,
         lastVerdict=_review(judged).get("verdict") if judged else None,
         lastDecision=judged.decision if judged else None,
@@ -56,7 +61,7 @@ def run_result(receipt: Receipt, output: bool = False) -> Json:
         stranded=receipt.stranded[:MOST_FILES] or None,
         notes=receipt.notes or None,
         usage=spend_json(receipt.spend[()]) if receipt.spend[()].calls else None,
-        output=_cut(receipt.output, _LONGEST_OUTPUT) if output or not patch else None,
+        output=text and _cut(text, _LONGEST_OUTPUT),
         nextAction=_next_action(receipt),
     )
 
@@ -72,7 +77,7 @@ def unchecked_note(targets: list[str]) -> str:
 
 
 def waited_result(receipt: Receipt) -> Json:
-    outcome = "needs_advance" if receipt.is_open else "terminal"
+    outcome = "needs_advance" if receipt.awaits_step else "terminal"
     return {"waitResult": "timeout" if receipt.status == "running" else outcome} | run_result(
         receipt
     )
@@ -99,8 +104,7 @@ def stepped_result(stepped: "Stepped") -> Json:
 def trace_result(receipt: Receipt, full: bool) -> Json:
     view = run_result(receipt, output=True)
     if full:
-        patch = receipt.run.patch
-        text = patch.read_text(errors="replace") if receipt.patch and patch.exists() else None
+        text = receipt.patch_text() or None
         return receipt_json(receipt, full) | present(patch=text, nextAction=view["nextAction"])
     facts = present(
         digest=receipt.ready.digest,
@@ -175,7 +179,7 @@ def cleaned_result(cleaned: "Cleaned", confirmed: bool) -> Json:
 def _execution(receipt: Receipt) -> Json:
     policy = "loop" if receipt.ready.loops else "one-shot"
     detached = receipt.ready.part_of or (receipt.run.folder / "worker.log").exists()
-    if receipt.is_open or not detached:
+    if receipt.awaits_step or not detached:
         return {"mode": "foreground", "execution": policy}
     state = _STATES.get(receipt.status, "completed")
     return {"mode": "background", "execution": "job", "policy": policy, "state": state}
@@ -193,7 +197,7 @@ def _verification(receipt: Receipt, judged: Judged) -> str | None:
 
 
 def _summary(receipt: Receipt) -> Json:
-    status = "open" if receipt.is_open else receipt.status
+    status = "open" if receipt.awaits_step else receipt.status
     return present(
         run_id=receipt.id,
         manifest=receipt.ready.routine,
@@ -246,18 +250,16 @@ def _step(receipt: Receipt, step: StepRecord, longest: int, known: str | None = 
     )
 
 
-def _cut(text: str | None, longest: int) -> str | None:
-    if text is None or len(text) <= longest:
-        return text
-    gap = f"\n[{len(text) - longest:,} characters cut: chit_trace with full:true has them]\n"
-    return text[: longest // 2] + gap + text[-(longest // 2) :]
+def _cut(text: str, longest: int) -> str:
+    gap = f"\n[cut from {len(text):,} characters: chit_trace with full:true has them all]\n"
+    return cut_middle(text, longest, gap)
 
 
 def _next_action(receipt: Receipt) -> str:
     done = receipt.done
     if receipt.status == "running":
         return "Call chit_wait to wait for its end."
-    if receipt.is_open:
+    if receipt.awaits_step:
         return "Call chit_next."
     if receipt.question and not receipt.ready.part_of:
         return "Put the question to the user, then call chit_resume with their `answer`."
@@ -266,7 +268,7 @@ def _next_action(receipt: Receipt) -> str:
     if receipt.succeeded:
         pending = receipt.patch and not receipt.is_applied
         return "Call chit_apply to preview the change." if pending else "None: it is done."
-    if done and done.violations:
+    if receipt.broke_policy:
         return "It cannot go on. chit_apply with `branch` keeps its work."
     if done and done.out_of_iterations:
         more = more_iterations(done.out_of_iterations)

@@ -2,18 +2,18 @@
 
 import os
 from importlib import metadata
-from typing import Any
 from urllib.parse import quote
 
 from chit.checker import RULES, Report
 from chit.diagnostics import Diagnostic, Location, Rule
 from chit.frontend.spans import span
-from chit.render.diagnostics import flat
+from chit.json_values import Json
+from chit.render.plain import flat
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
-def sarif(report: Report) -> dict[str, Any]:
+def sarif(report: Report) -> Json:
     rules = [_rule(rule) for rule in RULES.values()]
     index = {slug: number for number, slug in enumerate(RULES)}
     run = {
@@ -24,7 +24,7 @@ def sarif(report: Report) -> dict[str, Any]:
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
+def _rule(rule: Rule) -> Json:
     return {
         "id": rule.slug,
         "shortDescription": {"text": rule.slug.replace("-", " ").capitalize()},
@@ -34,7 +34,7 @@ def _rule(rule: Rule) -> dict[str, Any]:
     }
 
 
-def _result(report: Report, diagnostic: Diagnostic, rule_index: int) -> dict[str, Any]:
+def _result(report: Report, diagnostic: Diagnostic, rule_index: int) -> Json:
     help = f"\nhelp: {flat(diagnostic.help)}" if diagnostic.help else ""
     return {
         "ruleId": diagnostic.rule,
@@ -56,7 +56,7 @@ def _message(text: str) -> dict[str, str]:
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
-def _location(report: Report, location: Location) -> dict[str, Any]:
+def _location(report: Report, location: Location) -> Json:
     if inside := report.from_root(location):
         artifact = {"uri": quote(os.fsencode(inside)), "uriBaseId": "%SRCROOT%"}
     else:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from chit.checker import Report
 from chit.diagnostics import Diagnostic
 from chit.ir.template import spell_path
+from chit.json_values import Json
 from chit.render import report as reports
-from chit.render.diagnostics import address, flat
-from chit.render.inspection import Json
+from chit.render.diagnostics import address
+from chit.render.plain import flat
 from chit.wording import first
 
 _MOST_LINES = 50

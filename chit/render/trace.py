@@ -8,6 +8,7 @@ from chit.render.plain import duration, one_line, table
 from chit.render.progress import clock, dollars, judgement, step_facts, who
 from chit.runs.events import Address, Judged, Stored
 from chit.runs.receipt import Receipt, StepRecord
+from chit.runs.timeline import in_order
 
 
 def trace(receipt: Receipt, full: bool = False) -> str:
@@ -17,16 +18,10 @@ def trace(receipt: Receipt, full: bool = False) -> str:
         "\n".join(_timeline(receipt, full)),
         f"Output:\n{_indent(output, 2)}" if (output := receipt.output) else "",
         changes(receipt),
-        patch_text(receipt) if full else "",
+        receipt.patch_text().rstrip("\n") if full else "",
         notes(receipt),
         next_commands(receipt),
     )
-
-
-def patch_text(receipt: Receipt) -> str:
-    if not receipt.patch or not receipt.run.patch.exists():
-        return ""
-    return receipt.run.patch.read_bytes().decode(errors="backslashreplace").rstrip("\n")
 
 
 def run_table(receipts: Iterable[Receipt]) -> str:
@@ -75,31 +70,24 @@ def _facts(receipt: Receipt, full: bool) -> Iterator[str]:
 
 def _timeline(receipt: Receipt, full: bool) -> Iterator[str]:
     """Each routine's steps and judgements, indented under the step that entered it."""
-    entries: dict[Address, list[tuple[tuple[int, bool, bool], StepRecord | Judged]]] = {}
-    for address, step in receipt.steps.items():
-        hop = address[-1]
-        entries.setdefault(address[:-1], []).append(((hop.iteration, hop.again, False), step))
-    for (address, iteration, again), judged in receipt.judgements.items():
-        entries.setdefault(address, []).append(((iteration, again, True), judged))
-    width = min(max((len(address[-1].step) for address in receipt.steps), default=0), 24)
-
-    def lines(address: Address) -> Iterator[str]:
-        depth, shown = 2 * len(address) + 2, 0
-        in_order = sorted(entries.get(address, ()), key=lambda entry: entry[0])
-        loops = in_order and (in_order[-1][0][0] > 1 or (receipt.ready.loops and not address))
-        for (iteration, _, _), entry in in_order:
-            if loops and iteration != shown:
-                yield _indent(f"Iteration {(shown := iteration)}:", depth - 2)
-            if isinstance(entry, Judged):
-                yield _indent(f"=> {judgement(entry)}", depth)
-                continue
-            yield _indent(_step_line(entry, receipt, width), depth)
-            yield from (_indent(text, depth + 4) for text in _details(entry, receipt, full))
-            yield from lines(entry.started.address)
-
-    if not receipt.ready.loops and receipt.steps:
+    entries = list(in_order(receipt))
+    loops = {entry.within for entry in entries if entry.iteration > 1}
+    if receipt.ready.loops:
+        loops.add(())
+    elif receipt.steps:
         yield "Steps:"
-    yield from lines(())
+    width = min(max((len(address[-1].step) for address in receipt.steps), default=0), 24)
+    shown: dict[Address, int] = {}
+    for within, iteration, _, what in entries:
+        depth = 2 * len(within) + 2
+        if within in loops and shown.get(within) != iteration:
+            shown[within] = iteration
+            yield _indent(f"Iteration {iteration}:", depth - 2)
+        if isinstance(what, Judged):
+            yield _indent(f"=> {judgement(what)}", depth)
+        else:
+            yield _indent(_step_line(what, receipt, width), depth)
+            yield from (_indent(text, depth + 4) for text in _details(what, receipt, full))
 
 
 def _step_line(step: StepRecord, receipt: Receipt, width: int) -> str:

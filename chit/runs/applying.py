@@ -73,8 +73,7 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
             f"see `chit status {job}`",
         )
     if not receipt.succeeded:
-        hopeless = receipt.done and receipt.done.violations
-        ways = [] if hopeless else [f"`chit resume {receipt.id}` goes on with it"]
+        ways = [] if receipt.broke_policy else [f"`chit resume {receipt.id}` goes on with it"]
         if receipt.patch:
             ways.append(f"`{branch_command(receipt.id)}` commits its work")
         message = f"{receipt.id} did not succeed ({receipt.status}), so it is not applied"
@@ -96,7 +95,6 @@ def _apply(receipt: Receipt) -> None:
 
 
 def _commit_message(receipt: Receipt) -> str:
-    given = (value for value in receipt.ready.inputs.values() if isinstance(value, str))
-    task = " ".join(next(given, "").replace("\0", "").split())
+    task = " ".join(receipt.task.replace("\0", "").split())
     subject = f"{receipt.ready.routine}: {task}" if task else receipt.ready.routine
     return f"{subject[:72]}\n\nchit {receipt.id}, {receipt.status}\n{receipt.ready.digest}\n"

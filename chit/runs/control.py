@@ -3,18 +3,21 @@
 import os
 import signal
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from chit.errors import ChitError
-from chit.runs.events import Ready
+from chit.runs.ending import end
+from chit.runs.events import Done, Ready
 from chit.runs.journal import JournalReader
 from chit.runs.receipt import Receipt
-from chit.runs.recorder import Listener
+from chit.runs.recorder import Busy, Listener, Recorder
 from chit.runs.run import Run
 from chit.system.files import write_private
 from chit.system.stop import Stop
 
 _POLL_SECONDS = 0.02
+_PATIENCE_SECONDS = 15
 
 
 def follow(run: Run, listener: Listener | None = None, stop: Stop | None = None) -> Receipt:
@@ -39,15 +42,33 @@ def follow(run: Run, listener: Listener | None = None, stop: Stop | None = None)
         time.sleep(_POLL_SECONDS)
 
 
+class Ended(ChitError):
+    """There is nothing to stop."""
+
+
 def request_stop(run: Run, force: bool = False) -> None:
-    """Ask through a file, since the run may share its process with others. `force` kills that."""
+    """Ask a live run to stop, or cancel a paused one.
+
+    It asks through a file, since the run may share its process with others. `force` kills that.
+    """
     receipt = Receipt.read(run)
-    if receipt.status != "running":
-        raise ChitError(f"{run.id} is not running: it is {receipt.status}")
+    if receipt.status not in ("running", "paused"):
+        raise Ended(f"{run.id} is not running: it is {receipt.status}")
     write_private(run.stop_request, b"")
-    if force and receipt.pid:
+    if receipt.status == "paused":
+        with suppress(Busy), Recorder.take(run) as recorder:
+            if recorder.receipt.status == "paused":
+                end(recorder, run.program(), Done(status="cancelled"))
+    elif force and receipt.pid:
         with suppress(ProcessLookupError):
             os.kill(receipt.pid, signal.SIGKILL)
+
+
+def await_stop(runs: Iterable[Run]) -> None:
+    """For a while. One that is slower than that still stops."""
+    patience = Stop(timeout=_PATIENCE_SECONDS)
+    for run in runs:
+        follow(run, stop=patience)
 
 
 class StopOnRequest(Stop):

@@ -4,20 +4,17 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
+from chit.agents.run_later import is_run_later
 from chit.analysis.shell import scripts
 from chit.errors import ChitError
-from chit.ir.program import Check, Program
+from chit.ir.program import Program
 from chit.runs.events import SUCCESSES, Done, Kept, Patch, Retracted, StepFinished
 from chit.runs.recorder import Recorder
 from chit.runs.views import receipt_json
-from chit.system.files import CONFIG_NAME, write_private
+from chit.system.files import write_private
 from chit.workspace import lfs, trees
 from chit.workspace.index import snapshot_checkout
 from chit.workspace.pool import rescue
-
-# What these hold is run later with the user's rights, by chit, an agent CLI or git.
-_RUN_LATER = {CONFIG_NAME, ".claude", ".codex", ".gemini", ".mcp.json", ".husky", ".githooks"}
-_RUN_LATER |= {".pre-commit-config.yaml"}
 
 
 def end(recorder: Recorder, program: Program, done: Done) -> None:
@@ -102,14 +99,9 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
         return None
     changes = trees.changes(run.root, base.tree, tree)
     paths = [change.path for change in changes]
-    flagged = {
-        path
-        for path in paths
-        if path in receipt.ready.sources or _RUN_LATER.intersection(path.split("/"))
-    }
+    flagged = {path for path in paths if path in receipt.ready.sources or is_run_later(path)}
     for member in program.family:
-        commands = [c for step in member.steps if isinstance(step, Check) for c in step.commands]
-        for command in (*commands, *member.sandbox.setup):
+        for command in (*member.check_commands, *member.sandbox.setup):
             flagged.update(scripts(command, member.folder, str(run.root)).intersection(paths))
     sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
     lfs.keep(run.root, run.id, run.patch)

@@ -1,10 +1,11 @@
 """What a journal holds. Runs outlive releases, so a new field needs a default."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from chit.agents.usage import Usage
+from chit.json_values import Json, present
 from chit.workspace.base import Base, Change
 
 Status = Literal[
@@ -64,11 +65,18 @@ class Pause:
 
 @dataclass(frozen=True, slots=True)
 class Raised:
-    """Limits given at resume, in place of the Program's."""
+    """Limits given at resume, or by a plan or a batch, in place of the Program's."""
 
     max_iterations: int | None = None
     max_tokens: int | None = None
     max_cost_usd: float | None = None
+
+    @property
+    def given(self) -> Json:
+        return present(**asdict(self))
+
+    def __or__(self, later: "Raised") -> "Raised":
+        return replace(self, **later.given)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +138,7 @@ class Ready(_Event):
     allow_unenforced: bool = False
     part_of: str | None = None
     """The plan or batch that started it."""
+    limits: Raised = Raised()
     kind: Literal["ready"] = "ready"
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from chit.agents.usage import Usage
@@ -81,9 +81,11 @@ class Receipt:
         """What the last finished step left."""
         self.partial_tree: str | None = None
         self.checks_first = False
-        self.raised = ev.Raised()
+        self.raised = ready.limits
         self.iteration_limits: dict[tuple[str, ...], int] = {}
         """Those given at resume, by the routine steps that lead to the loop."""
+        if ready.limits.max_iterations:
+            self.iteration_limits[()] = ready.limits.max_iterations
         self.question: Pause | None = None
         """The ask that the run has come to, until it is answered."""
         self.answers: dict[Address, str] = {}
@@ -147,7 +149,7 @@ class Receipt:
         return self.status in SUCCESSES
 
     @property
-    def is_open(self) -> bool:
+    def awaits_step(self) -> bool:
         """Whether it has stopped only to wait for its next step."""
         return bool(self.done and self.done.pause and self.done.pause.reason == "step")
 
@@ -188,6 +190,22 @@ class Receipt:
     @property
     def patch(self) -> Patch | None:
         return self.done.patch if self.done else None
+
+    def patch_text(self) -> str:
+        """Empty if there is no patch, or its file was deleted."""
+        path = self.run.patch
+        exists = self.patch and path.exists()
+        return path.read_bytes().decode(errors="backslashreplace") if exists else ""
+
+    @property
+    def broke_policy(self) -> bool:
+        """If so, it cannot be resumed."""
+        return bool(self.done and self.done.violations)
+
+    @property
+    def task(self) -> str:
+        """What it was asked to do: its first input that is a text."""
+        return next((value for value in self.ready.inputs.values() if isinstance(value, str)), "")
 
     @property
     def elapsed_ms(self) -> int:
@@ -273,8 +291,7 @@ class Receipt:
         )
         if stopped_by_loop:
             self.overruled |= {(address, n) for address, n, _ in self.judgements}
-        given = {name: limit for name, limit in asdict(event.raised).items() if limit is not None}
-        self.raised = replace(self.raised, **given)
+        self.raised |= event.raised
         if limit := event.raised.max_iterations:  # For the loop that ran out, or else the run's.
             loop = self.done.loop if self.done else ()
             self.iteration_limits[tuple(hop.step for hop in loop)] = limit

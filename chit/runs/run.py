@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from chit.errors import ChitError
 from chit.runs.events import Stored, Text
-from chit.system.files import write_private
+from chit.system.files import STORE_NAME, write_private
 from chit.system.lock import is_locked
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        return self.root / ".chit" / "runs" / self.id
+        return self.root / STORE_NAME / "runs" / self.id
 
     @property
     def journal(self) -> Path:
@@ -51,7 +51,7 @@ class Run:
     @property
     def unfinished_mark(self) -> Path:
         """Lets `ps` find live runs without opening every past one."""
-        return self.root / ".chit" / "unfinished" / self.id
+        return self.root / STORE_NAME / "unfinished" / self.id
 
     def is_live(self) -> bool:
         return is_locked(self.lock)

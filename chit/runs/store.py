@@ -11,7 +11,7 @@ from typing import Self
 
 from chit.errors import ChitError, UsageError
 from chit.runs.run import Run
-from chit.system.files import private_folder, write_private
+from chit.system.files import STORE_NAME, private_folder, write_private
 from chit.system.git import find_top_level
 
 _RUN_ID = re.compile(r"run-[A-Za-z0-9_-]{1,60}")
@@ -29,7 +29,7 @@ class Store:
 
     @property
     def folder(self) -> Path:
-        return self.root / ".chit"
+        return self.root / STORE_NAME
 
     def prepare(self) -> Path:
         """Make the folder, ignored by git, if it is not there yet."""
@@ -42,7 +42,7 @@ class Store:
         if id and not _RUN_ID.fullmatch(id):
             raise UsageError(f"`{id}` cannot be a run id", "use `run-`, then letters and digits")
         private_folder(self.prepare() / "runs")
-        run = Run(self.root, id or f"run-{secrets.token_hex(4)}")
+        run = Run(self.root, id or new_run_id())
         try:
             run.folder.mkdir(mode=0o700)
         except FileExistsError:
@@ -98,6 +98,10 @@ class Store:
             with suppress(FileNotFoundError, NotADirectoryError):
                 if (run := Run(self.root, id)).journal.stat().st_size:
                     yield run
+
+
+def new_run_id() -> str:
+    return f"run-{secrets.token_hex(4)}"
 
 
 def _names(folder: Path) -> list[str]:

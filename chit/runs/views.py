@@ -3,22 +3,16 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chit.errors import ChitError
+from chit.json_values import Json, present
 from chit.runs.events import Judged, Pause, Signal, Stored, Text
 from chit.runs.receipt import Receipt, Spend, StepRecord
 from chit.runs.wording import step_path
 
 if TYPE_CHECKING:
     from chit.ir.program import Program
-
-Json = dict[str, Any]
-
-
-def present(**fields: Any) -> Json:
-    """An object without the fields that are None."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def patch_state(receipt: Receipt) -> str:

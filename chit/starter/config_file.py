@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chit.compiler import CompileError, Compiler
-from chit.diagnostics import has_errors
+from chit.compiler import Compiler
+from chit.diagnostics import CompileError, has_errors
 from chit.errors import ChitError, UsageError
 from chit.frontend.schemas import schema_text
 from chit.ir.capabilities import AGENT_CLIS

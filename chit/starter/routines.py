@@ -1,9 +1,10 @@
 """The starter routines. Their prompts are the user's to edit, so they are kept short."""
 
-from typing import Any, Literal
+from typing import Literal
+
+from chit.json_values import Json
 
 Template = Literal["text", "loop", "check"]
-Json = dict[str, Any]
 
 _VERDICT = {
     "type": "object",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 CONFIG_NAME = "chit.config.json"
+STORE_NAME = ".chit"
 
 
 def private_folder(path: Path) -> Path:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from chit.errors import ChitError
-from chit.system.files import private_folder
+from chit.system.files import STORE_NAME, private_folder
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
 from chit.wording import listing
@@ -53,7 +53,7 @@ def apply(root: Path, old: str, new: str) -> None:
 
     A kill among the renames leaves each file old or new, and a second apply finishes the job.
     """
-    stage = root / ".chit" / "applying"
+    stage = root / STORE_NAME / "applying"
     changed = differences(root, old, new)
     with Lock.wait_for(stage.with_suffix(".lock")):
         remove(stage)

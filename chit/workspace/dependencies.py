@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from chit.errors import ChitError
-from chit.system.files import write_private
+from chit.system.files import STORE_NAME, write_private
 from chit.system.git import git, outside_git
 from chit.workspace.index import scratch_checkout_index
 from chit.workspace.litter import is_litter
@@ -130,13 +130,13 @@ def _chosen(root: Path, patterns: Sequence[str], ignored: list[str]) -> list[str
     """The ignored paths that `sandbox.copy` names. The others are in the tree already."""
     chosen: dict[str, None] = {}
     for pattern in patterns:
-        if pattern.split("/")[0] in ("..", "", ".git", ".chit"):
+        if pattern.split("/")[0] in ("..", "", ".git", STORE_NAME):
             raise ChitError(f"`sandbox.copy` cannot bring {pattern}", "name a path in the project")
         chosen |= dict.fromkeys(path for path in ignored if matches(pattern, path))
         if _under(pattern, ignored):
             named = (path.relative_to(root).as_posix() for path in root.glob(pattern))
             chosen |= dict.fromkeys(named)
-    present = [path for path in chosen if (root / path).exists() and path != ".chit"]
+    present = [path for path in chosen if (root / path).exists() and path != STORE_NAME]
     return [path for path in present if not _under(str(PurePosixPath(path).parent), present)]
 
 

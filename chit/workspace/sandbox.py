@@ -18,8 +18,8 @@ from chit.workspace.entries import Difference, differences, split
 from chit.workspace.litter import is_cache_folder, is_litter
 from chit.workspace.mirror import scan, written
 from chit.workspace.own_repository import give_repository
-from chit.workspace.place import Place
 from chit.workspace.pool import Slot, free_slot, remove
+from chit.workspace.workplace import Workplace
 
 _MOST_LEFT_OUT = 100
 
@@ -46,7 +46,7 @@ def open_sandbox(
             slot.release()
 
 
-class Sandbox(Place):
+class Sandbox(Workplace):
     restores = True
 
     def __init__(

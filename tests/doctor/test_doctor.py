@@ -204,7 +204,7 @@ def test_mcp_registration(tmp_path, settings, level):
     finding = registration(tmp_path)
 
     assert finding.level == level
-    assert level == "ok" or "claude mcp add chit -- chit mcp" in finding.remedy
+    assert ("claude mcp add chit -- chit mcp" in (finding.remedy or "")) == (level != "ok")
 
 
 @pytest.mark.slow

@@ -129,6 +129,35 @@ def test_a_budget_survives_resume_until_it_is_raised(project, limit, flag, more)
     assert called(project) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("budget", [("--max-tokens", 1), ("--max-cost-usd", "$0.001")])
+def test_a_budget_can_be_given_at_the_start(project, budget):
+    project.config(r=routine(write("a"), write("b")))
+    assert project.chit("run", "r", *budget, "--json", code=3).json["pause"]["reason"] == "budget"
+    project.chit("resume", code=3)
+    assert called(project) == ["a"]
+
+
+@pytest.mark.parametrize("amount", ["nan", "0", "-1", "inf", "ten"])
+def test_a_cost_budget_that_could_never_hold_is_refused(project, amount):
+    project.config(r=routine(write()))
+    assert "such as 2.50" in project.chit("run", "r", "--max-cost-usd", amount, code=2).stderr
+
+
+def test_a_cost_budget_given_for_agents_that_report_no_cost_is_refused(project):
+    project.config(r=routine(read("a")))
+    assert "unenforceable-budget" in project.chit("run", "r", "--max-cost-usd", 1, code=1).stderr
+    assert not project.calls()
+
+
+def test_stopping_a_paused_run_cancels_it(project):
+    project.config(r=routine({"id": "q", "ask": "Go on?"}))
+    project.chit("run", "r", code=3)
+    project.chit("stop", "last")
+    assert project.chit("status", "--json").json["status"] == "cancelled"
+    assert "it is cancelled" in project.chit("stop", "last", code=1).stderr
+    project.chit("resume", "--answer", "yes")
+
+
 @pytest.mark.parametrize("target", ["r", "outer"])
 def test_exhausted_iterations_go_on_with_a_higher_limit(project, target):
     project.config(

@@ -191,6 +191,17 @@ def test_a_change_policy_fails_the_run_and_names_the_files(project):
     assert "would not undo" in project.chit("resume", code=1).stderr
 
 
+def test_a_writer_is_told_the_change_policy_and_what_breaks_it(project):
+    child = loop(write("build", "{{ iteration }}"), check("test -e ok"))
+    policy = {"allowedChangedPaths": ["ok", "src"], "deniedChangedPaths": ["src/gen"]}
+    project.config(r=routine({"id": "sub", "routine": "child"}, changePolicy=policy), child=child)
+    project.script({"match": "BUILD 1", "write": {"stray": ""}}, {"shell": "rm stray; touch ok"})
+    project.chit("run", "r")
+    first, second = (call["prompt"] for call in project.calls())
+    assert first.endswith("outside these: ok, src\n- Change none of these: src/gen")
+    assert second.endswith("src/gen\n- Undo the changes to these: stray")
+
+
 def test_a_nested_change_policy_starts_from_the_tree_at_its_entry(project):
     child = routine(write("inner"), changePolicy={"allowedChangedPaths": ["é"]})
     project.config(r=routine(write("outer"), {"id": "sub", "routine": "child"}), child=child)

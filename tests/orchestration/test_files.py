@@ -7,8 +7,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from chit.compiler import Compiler
+from chit.frontend.jsontext import inline
 from chit.frontend.schemas import schema_text
-from chit.orchestration.starting import inline
 from tests.frontend.samples import DELETE, changed, paths
 from tests.support.jobs import EDIT, PROCEED, makes, plan, step, task
 from tests.support.project import REPOSITORY, write_files

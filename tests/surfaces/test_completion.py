@@ -24,6 +24,8 @@ LINES = {
     "chit run greet --auto": "chit run greet --auto-apply",
     "chit run ./only": "chit run ./only-file.json",
     "chit trace run-o": "chit trace run-only",
+    "chit plan drive ti": "chit plan drive tidy",
+    "chit status ti": "chit status tidy",
     "chit check --format sa": "chit check --format sarif",
     "chit run odd": "chit run odd",
 }
@@ -38,6 +40,7 @@ def test_tab(project, tmp_path, shell):
     }
     project.write({"chit.config.json": config, "only-file.json": greet})
     project.chit("run", "greet", env={"CHIT_RUN_ID": "run-only"})
+    project.write({".chit/jobs/tidy/state.json": {}})
     flags, setup = SHELLS[shell]
     log = tmp_path / "lines"
     log.touch()

@@ -10,6 +10,7 @@ import anyio
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
 
 import chit
 from chit.errors import ChitError
@@ -222,7 +223,6 @@ def test_a_cancelled_background_run_is_not_an_error_and_is_not_applied(project):
         ("plan_start", {"plan": "{"}, "invalid-json"),
         ("batch_start", {"tasks": [task("a", claims=[])]}, "tasks[0].claims: error[unknown-key]"),
         ("orchestrate", {"goal": " "}, "`goal` of `planner` is empty"),
-        ("plan_stat", {}, "did you mean `chit_plan_start`"),
     ],
 )
 def test_a_bad_call_is_told_what_to_do(project, tool, arguments, said):
@@ -230,6 +230,16 @@ def test_a_bad_call_is_told_what_to_do(project, tool, arguments, said):
     with pytest.raises(Refused, match=r"^error: ") as refused:
         getattr(Tools(project), tool)(**arguments)
     assert said in str(refused.value) and not project.calls()
+
+
+def test_an_unknown_tool_is_an_error_of_the_protocol(project):
+    async def ask():
+        async with served(project) as call:
+            with pytest.raises(MCPError, match="did you mean `chit_plan_start`") as refused:
+                await call("plan_stat")
+        return refused.value.code
+
+    assert anyio.run(ask) == -32602
 
 
 def test_check_and_inspect_report_faults_as_results(project):

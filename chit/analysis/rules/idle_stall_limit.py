@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from chit.analysis.cases import Json, checked, until
+from chit.analysis.cases import checked, until
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
+from chit.json_values import Json
 
 
 def _case(stall_limit: int) -> Json:

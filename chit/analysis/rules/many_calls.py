@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
 from chit.analysis.bounds import CEILING, bounds
-from chit.analysis.cases import Json, agent, asked, until
+from chit.analysis.cases import agent, asked, until
 from chit.analysis.needs import budgets
 from chit.analysis.subject import Finding, Subject
 from chit.analysis.summary import children
 from chit.diagnostics import Rule
 from chit.ir.program import Call
+from chit.json_values import Json
 
 _MANY = 1000
 

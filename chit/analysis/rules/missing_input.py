@@ -1,10 +1,9 @@
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from chit.analysis.cases import greeted
 from chit.analysis.needs import required_inputs
 from chit.analysis.subject import Finding, Subject
-from chit.diagnostics import Related, Rule
+from chit.diagnostics import Related, Rule, nearest
 from chit.ir.program import Routine
 
 RULE = Rule(
@@ -22,9 +21,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         child = step.program
         unexpected = step.inputs.keys() - child.inputs.keys()
         for name in required_inputs(child):
-            if name in step.inputs or get_close_matches(
-                name, unexpected
-            ):  # Misspelt, and reported.
+            if name in step.inputs or nearest(name, unexpected):  # Misspelt, and reported.
                 continue
             value = f"{{{{ inputs.{name} }}}}" if name in subject.program.inputs else "..."
             yield Finding(

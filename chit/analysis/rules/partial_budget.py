@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from chit.analysis.cases import READER, Json, agent, call, project
+from chit.analysis.cases import READER, agent, call, project
 from chit.analysis.needs import budgets
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 from chit.ir.capabilities import ADAPTERS
+from chit.json_values import Json
 
 
 def _case(**limits: float) -> Json:

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
-from chit.analysis.cases import Json, asked
+from chit.analysis.cases import asked
 from chit.analysis.needs import PERMISSIONS
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
+from chit.json_values import Json
 
 
 def _case(**keys: str) -> Json:

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from chit.errors import ChitError, UsageError
+from chit.diagnostics import diagnostics_of
+from chit.errors import ChitError, UsageError, explained
 from chit.surfaces.cli.common import complain, show_json
 
 # Command: the module that defines it as a function or a typer.Typer of that name.
@@ -110,12 +111,10 @@ def main() -> None:
     try:
         app(options + command, prog_name="chit")
     except (ChitError, OSError) as raised:
-        help = "put that right, then run the command again"
-        error = raised if isinstance(raised, ChitError) else ChitError(str(raised), help)
-        complain(error)
+        complain(error := explained(raised))
         if "--json" in command:  # A script that asked for JSON must not be left with nothing.
             from chit.render.diagnostics import as_json
 
-            found = as_json(getattr(error, "diagnostics", ()))
+            found = as_json(diagnostics_of(error))
             show_json({"error": error.message, "help": error.help, "diagnostics": found})
         sys.exit(2 if isinstance(error, UsageError) else 1)

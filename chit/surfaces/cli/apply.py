@@ -11,7 +11,7 @@ from chit.runs import applying
 from chit.runs.notices import warnings
 from chit.runs.store import Store
 from chit.runs.views import applied_json
-from chit.surfaces.cli.common import Json, RunId, job_named, show, show_json, tell
+from chit.surfaces.cli.common import AsJson, RunId, job_named, show, show_json, tell
 
 
 def apply(
@@ -22,7 +22,7 @@ def apply(
             metavar="NAME", help="Commit the change on a new branch instead. Takes any run."
         ),
     ] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Write a successful run's change to your checkout: all of it, or nothing.
 

@@ -16,7 +16,7 @@ from chit.render.progress import progress_line
 from chit.runs.events import Event
 from chit.runs.receipt import Receipt
 from chit.runs.views import result_json, state_json
-from chit.surfaces.cli.common import fitted, show, show_json, tell
+from chit.surfaces.cli.common import can_redraw, fitted, show, show_json, tell
 from chit.system.stop import POLL_SECONDS, Stop
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._live: LiveProgress | None = None
-        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if can_redraw():
             from chit.render import live
 
             self._live = live.LiveProgress()

@@ -8,7 +8,7 @@ from chit.api import Project
 from chit.orchestration import engine
 from chit.orchestration.starting import Request
 from chit.surfaces.cli import jobs
-from chit.surfaces.cli.common import Json, NoGlobal
+from chit.surfaces.cli.common import AsJson, Limit, NoGlobal
 from chit.surfaces.cli.run import Unenforced
 
 batch = typer.Typer(
@@ -30,7 +30,7 @@ def start(
     ] = None,
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show all that a batch would run and its hash, or start it."""
     project = Project(use_global=not no_global)
@@ -45,7 +45,7 @@ def start(
 
 
 @batch.command()
-def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: Json = False) -> None:
+def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: AsJson = False) -> None:
     """Keep a batch going to its end, starting a task whenever one ends.
 
     Exits 0 if every task succeeded, 3 if it is paused or still running, and else 1. Ctrl-C leaves
@@ -55,12 +55,12 @@ def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: Json = Fa
 
 
 @batch.command()
-def advance(id: jobs.Id = "last", as_json: Json = False) -> None:
+def advance(id: jobs.Id = "last", as_json: AsJson = False) -> None:
     """Commit the tasks that have ended and fill the free slots, without waiting."""
     jobs.status(engine.advance(jobs.find(id, "batch")), as_json)
 
 
 @batch.command("list")
-def listing(limit: jobs.Limit = 20, as_json: Json = False) -> None:
+def listing(limit: Limit = 20, as_json: AsJson = False) -> None:
     """List batches, the latest first."""
     jobs.listing("batch", limit, as_json)

@@ -11,7 +11,7 @@ from chit import checker
 from chit.errors import UsageError
 from chit.render import report as views
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, wants_color
+from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_json, wants_color
 
 
 class Format(StrEnum):
@@ -31,7 +31,7 @@ def check(
         ),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to report.")] = Format.text,
-    as_json: Json = False,
+    as_json: AsJson = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     against: Annotated[
         str | None,

@@ -10,7 +10,7 @@ from chit.errors import UsageError
 from chit.runs.cleanup import clean, older_than
 from chit.runs.store import Store
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import Json, job_named, show, show_json
+from chit.surfaces.cli.common import AsJson, job_named, show, show_json
 from chit.wording import count
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -22,7 +22,7 @@ def cleanup(
         typer.Argument(
             metavar="[ID]",
             help="Also remove this run, or a plan's or batch's runs and branches.",
-            autocompletion=completion.runs,
+            autocompletion=completion.any_id,
         ),
     ] = None,
     age: Annotated[
@@ -37,7 +37,7 @@ def cleanup(
         bool, typer.Option("--discard", help="Remove those runs even if they hold unapplied work.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Remove idle sandboxes, after saving any work in them. Runs go only when you say which."""
     if run and (job := job_named(run)):

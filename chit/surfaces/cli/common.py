@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from chit.diagnostics import Diagnostic
+from chit.diagnostics import Diagnostic, diagnostics_of
 from chit.errors import ChitError
 from chit.render.plain import inert, wrap
 from chit.surfaces.cli import completion
@@ -17,7 +17,7 @@ from chit.surfaces.cli import completion
 if TYPE_CHECKING:
     from chit.orchestration.job import Job
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunId = Annotated[
     str,
     typer.Argument(
@@ -31,13 +31,14 @@ AnyId = Annotated[
     typer.Argument(
         metavar="ID",
         help="A run's id, the start of one or `last`; or a plan's or a batch's id.",
-        autocompletion=completion.runs,
+        autocompletion=completion.any_id,
     ),
 ]
 Target = Annotated[
     str,
     typer.Argument(help="A routine id, a recipe id or a file.", autocompletion=completion.targets),
 ]
+Limit = Annotated[int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")]
 NoGlobal = Annotated[bool, typer.Option("--no-global", help="Leave the global config out.")]
 
 
@@ -77,11 +78,15 @@ def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     print(as_text(diagnostics, color=wants_color(sys.stderr)), end="\n\n", file=sys.stderr)
 
 
+def can_redraw() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def wants_color(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
 def complain(error: ChitError) -> None:
-    if diagnostics := getattr(error, "diagnostics", ()):
+    if diagnostics := diagnostics_of(error):
         show_diagnostics(diagnostics)
     tell(f"error: {error.message}" + (f"\n  help: {error.help}" if error.help else ""))

@@ -33,5 +33,19 @@ def runs(ctx: typer.Context, incomplete: str) -> list[str]:
         return []
 
 
+def jobs(ctx: typer.Context) -> list[str]:
+    from chit.orchestration.job import ids
+    from chit.runs.store import Store
+
+    try:
+        return ids(Store.at(_folder(ctx)))[:_MOST_RUNS]
+    except OSError:
+        return []
+
+
+def any_id(ctx: typer.Context, incomplete: str) -> list[str]:
+    return [*runs(ctx, incomplete), *jobs(ctx)]
+
+
 def _folder(ctx: typer.Context) -> Path:
     return Path(ctx.find_root().params.get("project") or ".")

@@ -10,7 +10,7 @@ from chit.compiler import Compiler
 from chit.doctor.examine import examine
 from chit.render import doctor as render
 from chit.surfaces.cli.attending import stop_on_signals
-from chit.surfaces.cli.common import Json, NoGlobal, show_json, tell, wants_color
+from chit.surfaces.cli.common import AsJson, NoGlobal, show_json, tell, wants_color
 
 
 def doctor(
@@ -18,7 +18,7 @@ def doctor(
         bool, typer.Option("--real", help="Also make one small, paid call for each model in use.")
     ] = False,
     no_global: NoGlobal = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the config in force, and test that this machine can run it.
 

@@ -11,17 +11,25 @@ from chit.render import trace as render
 from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
 from chit.runs.views import receipt_json, result_json, summary_json
-from chit.surfaces.cli.common import AnyId, Json, RunId, complain, job_named, show, show_json, tell
+from chit.surfaces.cli.common import (
+    AnyId,
+    AsJson,
+    Limit,
+    RunId,
+    complain,
+    job_named,
+    show,
+    show_json,
+    tell,
+)
 
 
 def runs(
     scope: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only runs with this scope.")
     ] = None,
-    limit: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")
-    ] = 20,
-    as_json: Json = False,
+    limit: Limit = 20,
+    as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     receipts = readable(Store.at(Path()).runs(), complain)
@@ -41,7 +49,7 @@ def trace(
         bool, typer.Option("--full", help="Add every prompt, reply and the patch.")
     ] = False,
     patch: Annotated[bool, typer.Option("--patch", help="Show only the patch.")] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show a run's receipt: each step, what it cost, and the tree that it saw."""
     if job := job_named(run):
@@ -53,10 +61,10 @@ def trace(
     if as_json:
         show_json(receipt_json(receipt, full))
     else:
-        show(render.patch_text(receipt) if patch else render.trace(receipt, full))
+        show(receipt.patch_text().removesuffix("\n") if patch else render.trace(receipt, full))
 
 
-def result(run: RunId = "last", as_json: Json = False) -> None:
+def result(run: RunId = "last", as_json: AsJson = False) -> None:
     """Print how a run ended: its status, output, signals and patch. It is always JSON."""
     receipt = Receipt.read(Store.at(Path()).find(run))
     if receipt.status == "running":

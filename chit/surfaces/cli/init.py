@@ -11,7 +11,7 @@ from chit.errors import UsageError
 from chit.ir.capabilities import AGENT_CLIS
 from chit.starter.config_file import SCHEMA_NAME, Starter, add_starter
 from chit.starter.routines import Template
-from chit.surfaces.cli.common import Json, show, show_json
+from chit.surfaces.cli.common import AsJson, show, show_json
 from chit.system.git import find_top_level
 
 _EXAMPLES = {
@@ -34,7 +34,7 @@ def init(
         list[str] | None,
         typer.Option(metavar="COMMAND", help="Your test command. Implies --template loop."),
     ] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Add a routine that runs at once, with the agent CLIs and the test command that you have."""
     if check and template == "text":

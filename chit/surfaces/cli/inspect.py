@@ -13,7 +13,15 @@ from chit.render.account import account
 from chit.render.inspection import inspection
 from chit.render.mermaid import mermaid
 from chit.render.picture import Picture
-from chit.surfaces.cli.common import Json, NoGlobal, Target, show, show_diagnostics, show_json, tell
+from chit.surfaces.cli.common import (
+    AsJson,
+    NoGlobal,
+    Target,
+    show,
+    show_diagnostics,
+    show_json,
+    tell,
+)
 
 
 class Format(StrEnum):
@@ -26,7 +34,7 @@ class Format(StrEnum):
 def inspect(
     target: Target,
     format: Annotated[Format, typer.Option(help="How to describe it.")] = Format.text,
-    as_json: Json = False,
+    as_json: AsJson = False,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Draw it to a .svg or .png file."),

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import Json, show, show_diagnostics, show_json
+from chit.surfaces.cli.common import AsJson, show, show_diagnostics, show_json
 from chit.surfaces.cli.run import Unenforced
 from chit.surfaces.skill import installing
 from chit.wording import listing
@@ -42,7 +42,7 @@ def install(
         bool, typer.Option("--force", help="Replace a skill that chit installed.")
     ] = False,
     allow_unenforced: Unenforced = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Make a target a slash command in Claude Code.
 
@@ -66,7 +66,7 @@ def install(
 def uninstall(
     name: Annotated[str, typer.Argument(help="The skill's name.")],
     to: To = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Remove a skill that chit installed. Files that you added stay."""
     path, kept = installing.uninstall(name, to)

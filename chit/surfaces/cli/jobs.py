@@ -1,6 +1,5 @@
 """What the commands share for plans and batches: `plan` and `batch`, and those that take an id."""
 
-import os
 import shlex
 import sys
 import time
@@ -19,8 +18,9 @@ from chit.render import job_results as results
 from chit.render.job import job_table, job_text, swept_text, task_row
 from chit.runs.events import Raised
 from chit.runs.store import Store
+from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import stop_on_signals
-from chit.surfaces.cli.common import complain, show, show_diagnostics, show_json, tell
+from chit.surfaces.cli.common import can_redraw, complain, show, show_diagnostics, show_json, tell
 from chit.system.stop import Stop
 
 if TYPE_CHECKING:
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from chit.orchestration.starting import Proposal, Request
     from chit.render.job_live import LiveTasks
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="Its id, or `last`.")]
+Id = Annotated[
+    str, typer.Argument(metavar="ID", help="Its id, or `last`.", autocompletion=completion.jobs)
+]
 File = Annotated[str, typer.Argument(metavar="FILE", help="A JSON file.")]
 Confirm = Annotated[
     str | None, typer.Option(metavar="HASH", help="Start it, with the hash that the dry run gave.")
@@ -40,7 +42,6 @@ Base = Annotated[
 Timeout = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long.")
 ]
-Limit = Annotated[int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")]
 
 _REDRAW_SECONDS = 0.25
 
@@ -167,10 +168,11 @@ class _Watch:
         self._statuses = {task["id"]: task["status"] for task in tasks_of(job_json(job))}
         self._drawn = 0.0
         self._live: LiveTasks | None = None
-        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if can_redraw():
             from chit.render import job_live
 
             self._live = job_live.LiveTasks()
+            self._live.start()
 
     def __call__(self, job: Job) -> None:
         if time.monotonic() >= self._drawn + _REDRAW_SECONDS:
@@ -188,7 +190,8 @@ class _Watch:
                     tell(f"{id}: {status} {run}")
                 elif status not in ("running", "pending"):
                     facts = ", ".join(filter(None, [run, elapsed, detail]))
-                    self._live.ended(f"{id}: {status} ({facts})", status == "review_ready")
+                    outcome = "ok" if status == "review_ready" else "failed"
+                    self._live.ended(outcome, f"{id}: {status} ({facts})")
             if self._live:
                 self._live.show(view)
         self._drawn = time.monotonic()

@@ -8,19 +8,28 @@ from typing import Annotated
 import typer
 
 from chit.errors import ChitError, UsageError
+from chit.render import following
 from chit.render.ending import ending
-from chit.render.progress import progress_line
 from chit.render.trace import run_table
 from chit.runs import control
-from chit.runs.events import Done, Event, Ready, now
+from chit.runs.events import Event
 from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
-from chit.runs.views import present, state_json
+from chit.runs.views import state_json
 from chit.surfaces.cli.attending import Progress, show_ending, stop_on_signals
-from chit.surfaces.cli.common import AnyId, Json, complain, fitted, job_named, show, show_json, tell
+from chit.surfaces.cli.common import (
+    AnyId,
+    AsJson,
+    complain,
+    fitted,
+    job_named,
+    show,
+    show_json,
+    tell,
+)
 
 
-def ps(as_json: Json = False) -> None:
+def ps(as_json: AsJson = False) -> None:
     """List the runs that are live."""
     receipts = readable(Store.at(Path()).live(), complain)
     live = sorted((r for r in receipts if r.status == "running"), key=lambda r: -r.ready.at)
@@ -30,7 +39,7 @@ def ps(as_json: Json = False) -> None:
         show(run_table(live) or "No run is live.")
 
 
-def status(run: AnyId = "last", as_json: Json = False) -> None:
+def status(run: AnyId = "last", as_json: AsJson = False) -> None:
     """Say how a run, plan or batch stands. Exits 0 whatever its outcome."""
     if job := job_named(run):
         from chit.surfaces.cli import jobs
@@ -46,7 +55,7 @@ def status(run: AnyId = "last", as_json: Json = False) -> None:
 
 def wait(
     run: AnyId = "last",
-    as_json: Json = False,
+    as_json: AsJson = False,
     follow: Annotated[
         bool, typer.Option("--follow", help="With --json, print each event as a line of JSON.")
     ] = False,
@@ -64,15 +73,7 @@ def wait(
         found = Store.at(Path()).find(run)
     except ChitError as error:
         if as_json:
-            show_state(
-                {
-                    "runId": run,
-                    "phase": "orphaned",
-                    "done": True,
-                    "exitCode": 1,
-                    "error": error.message,
-                }
-            )
+            show_state(following.not_found_json(run, error))
         complain(error)
         raise typer.Exit(1) from None
     stop = stop_on_signals()
@@ -86,15 +87,7 @@ def wait(
         message, command = f"{receipt.id} is still running", f"chit wait {receipt.id}"
         tell(f"{message}; `{command}` follows it again")
         if as_lines:
-            _show_line(
-                {
-                    "at": now(),
-                    "kind": "detached",
-                    "runId": receipt.id,
-                    "message": message,
-                    "nextCommand": command,
-                }
-            )
+            _show_line(following.detached_json(receipt.id, message, command))
     if as_json:
         show_state(state_json(receipt))
     elif not detached:
@@ -105,13 +98,9 @@ def wait(
 def stop(
     run: AnyId,
     force: Annotated[bool, typer.Option("--force", help="Kill its process outright.")] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Ask a live run to stop. Its finished steps are kept, and it can be resumed.
-
-    A paused run has no process to stop, so that exits 1. Go on with `chit resume RUN`, or remove
-    it with `chit cleanup RUN --discard`.
-    """
+    """Stop a run that is live or paused. Its finished steps are kept, and it can be resumed."""
     if job := job_named(run):
         from chit.surfaces.cli import jobs
 
@@ -126,14 +115,8 @@ def stop(
 
 
 def _show_event(event: Event, receipt: Receipt) -> None:
-    if isinstance(event, Ready):
-        _show_line(present(at=event.at, kind="ready", baseCommit=event.base and event.base.commit))
-    elif isinstance(event, Done):
-        _show_line(
-            {"at": event.at, "kind": "done", "status": event.status, "exitCode": receipt.exit_code}
-        )
-    elif line := progress_line(event, receipt):
-        _show_line({"at": event.at, "kind": "progress", "line": line})
+    if line := following.event_json(event, receipt):
+        _show_line(line)
 
 
 def _show_line(value: object) -> None:

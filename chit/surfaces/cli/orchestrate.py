@@ -11,7 +11,7 @@ from chit.orchestration import planner
 from chit.render.proposal import drafted_result
 from chit.surfaces.cli import jobs
 from chit.surfaces.cli.attending import Progress, stop_on_signals
-from chit.surfaces.cli.common import Json, NoGlobal, show_json
+from chit.surfaces.cli.common import AsJson, NoGlobal, show_json
 from chit.surfaces.cli.plan import StepIterations
 
 
@@ -23,7 +23,7 @@ def orchestrate(
     base: jobs.Base = None,
     max_iterations: StepIterations = None,
     no_global: NoGlobal = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Have a read-only agent draft a plan for a goal, and show its dry run.
 

@@ -12,7 +12,7 @@ from chit.orchestration.starting import Request
 from chit.render.job import gate_text
 from chit.render.job_results import gate_result
 from chit.surfaces.cli import jobs
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_json
+from chit.surfaces.cli.common import AsJson, Limit, NoGlobal, show, show_json
 from chit.surfaces.cli.run import Unenforced
 
 plan = typer.Typer(
@@ -35,7 +35,7 @@ def start(
     max_iterations: StepIterations = None,
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show all that a plan would run and its hash, or start it."""
     project = Project(use_global=not no_global)
@@ -50,7 +50,7 @@ def start(
 
 
 @plan.command()
-def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: Json = False) -> None:
+def drive(id: jobs.Id = "last", timeout: jobs.Timeout = None, as_json: AsJson = False) -> None:
     """Keep a plan going until a step is ready for your review.
 
     It never applies a step. Exits 0 at a gate or the end, 3 if it is paused or still running, and
@@ -68,7 +68,7 @@ def advance(
     confirm: Annotated[
         bool, typer.Option("--confirm", help="With --apply, commit it on the integration branch.")
     ] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Start the next step without waiting, or review and apply one."""
     job = jobs.find(id, "plan")
@@ -83,6 +83,6 @@ def advance(
 
 
 @plan.command("list")
-def listing(limit: jobs.Limit = 20, as_json: Json = False) -> None:
+def listing(limit: Limit = 20, as_json: AsJson = False) -> None:
     """List plans, the latest first."""
     jobs.listing("plan", limit, as_json)

@@ -1,16 +1,15 @@
 """`chit routines`."""
 
 from pathlib import Path
-from typing import Any
 
 from chit.compiler import Compiler
-from chit.diagnostics import has_errors
 from chit.errors import ChitError
+from chit.json_values import Json
 from chit.render.plain import one_line, table
-from chit.surfaces.cli.common import Json, NoGlobal, show, show_json, tell
+from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_json, tell
 
 
-def routines(as_json: Json = False, no_global: NoGlobal = False) -> None:
+def routines(as_json: AsJson = False, no_global: NoGlobal = False) -> None:
     """List the routines and recipes that can be run here."""
     compiler = Compiler(Path.cwd(), use_global=not no_global)
     if not compiler.config.whole:
@@ -30,19 +29,19 @@ def routines(as_json: Json = False, no_global: NoGlobal = False) -> None:
         tell("Those marked ? have errors, which `chit check` shows.")
 
 
-def _row(compiler: Compiler, id: str) -> dict[str, Any]:
+def _row(compiler: Compiler, id: str) -> Json:
     compiled, entry = compiler.compile(id), compiler.config.target(id)
     assert entry
-    program = compiled.program
+    program = compiled.sound
     return {
         "id": id,
         "type": "recipe" if compiled.recipe else "routine",
-        "kind": program.kind if program and not has_errors(compiled.diagnostics) else "?",
+        "kind": program.kind if program else "?",
         "description": compiled.description,
         "layer": entry.layer.name,
     }
 
 
-def _about(row: dict[str, Any]) -> str:
+def _about(row: Json) -> str:
     notes = [note for note in (row["layer"], row["type"]) if note in ("global", "recipe")]
     return (f"({' '.join(notes)}) " if notes else "") + (row["description"] or "")

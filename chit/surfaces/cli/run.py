@@ -1,6 +1,7 @@
 """`chit run`, `chit converge` and `chit resume`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,10 +16,18 @@ from chit.ir.program import Command
 from chit.runs.events import Raised
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import attend
-from chit.surfaces.cli.common import AnyId, Json, NoGlobal, Target, job_named, show_diagnostics
+from chit.surfaces.cli.common import AnyId, AsJson, NoGlobal, Target, job_named, show_diagnostics
 from chit.surfaces.reading import read_text
 
 _CHECK_SECONDS = 30 * 60
+
+
+def _dollars(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (amount := float(text.removeprefix("$"))) <= 1e9:  # Which NaN is not.
+            return amount
+    raise typer.BadParameter("give an amount above 0, such as 2.50")
+
 
 Scope = Annotated[
     str | None, typer.Option(metavar="NAME", help="Runs with one scope share sessions.")
@@ -38,6 +47,13 @@ Approved = Annotated[
 ]
 MaxIterations = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The most iterations that the loop may run.")
+]
+MaxTokens = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Pause once it has used this many tokens.")
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(parser=_dollars, metavar="USD", help="Pause once it has cost this much."),
 ]
 Unenforced = Annotated[
     bool,
@@ -68,6 +84,8 @@ def run(
         str | None, typer.Option(metavar="REF", help="Take {{ diff }} against this commit.")
     ] = None,
     max_iterations: MaxIterations = None,
+    max_tokens: MaxTokens = None,
+    max_cost_usd: MaxCost = None,
     auto_apply: AutoApply = False,
     in_place: InPlace = False,
     background: Background = False,
@@ -77,7 +95,7 @@ def run(
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
     run_id: ForcedId = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run a routine, a recipe or a file.
 
@@ -85,7 +103,8 @@ def run(
     `chit apply`. Exits 0 on success, 1 otherwise, 3 if paused and 130 if cancelled.
     """
     project = _project(no_global)
-    compiled = _shown(project.compiler.compile(target, Overrides(max_iterations)))
+    overrides = Overrides(max_iterations, max_tokens=max_tokens, max_cost_usd=max_cost_usd)
+    compiled = _shown(project.compiler.compile(target, overrides))
     launch = Launch(
         inputs=_inputs(input or [], input_file or [], input_stdin),
         scope=scope,
@@ -122,6 +141,8 @@ def converge(
         Path, typer.Option(exists=True, file_okay=False, metavar="FOLDER", help="Where to work.")
     ] = Path(),
     max_iterations: MaxIterations = None,
+    max_tokens: MaxTokens = None,
+    max_cost_usd: MaxCost = None,
     auto_apply: AutoApply = False,
     in_place: InPlace = False,
     background: Background = False,
@@ -131,7 +152,7 @@ def converge(
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
     run_id: ForcedId = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Have claude implement a task and codex review it, until the review says proceed.
 
@@ -143,7 +164,9 @@ def converge(
         raise UsageError("an empty --check would always pass", "give a command, or leave it out")
     project = _project(no_global, cwd)
     checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
-    overrides = Overrides(max_iterations, checks=checks)
+    overrides = Overrides(
+        max_iterations, checks=checks, max_tokens=max_tokens, max_cost_usd=max_cost_usd
+    )
     compiled = _shown(project.compiler.compile_loop(manifest, overrides))
     launch = Launch(
         scope=scope or own_scope(),
@@ -163,12 +186,8 @@ def resume(
         str | None, typer.Option(metavar="TEXT", help="The answer to the question it stopped at.")
     ] = None,
     max_iterations: MaxIterations = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="A new token budget.")
-    ] = None,
-    max_cost_usd: Annotated[
-        float | None, typer.Option(min=0, max=1e9, metavar="N", help="A new cost budget.")
-    ] = None,
+    max_tokens: MaxTokens = None,
+    max_cost_usd: MaxCost = None,
     confirm: Annotated[
         str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve the changes.")
     ] = None,
@@ -177,7 +196,7 @@ def resume(
     ] = None,
     background: Background = False,
     wait: Wait = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Go on with a run that stopped, however it stopped. No finished call is made again.
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from chit.surfaces.cli.common import Json, show, show_json
+from chit.surfaces.cli.common import AsJson, show, show_json
 
 
 def version(
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Also say which chit this is.")
     ] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print chit's version."""
     number = metadata.version("chit")

@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, ValidationError
 
-from chit.diagnostics import suggest
+from chit.diagnostics import diagnostics_of, suggest
 from chit.errors import ChitError
 from chit.render.source_results import diagnostic_line
 from chit.surfaces.mcp.parameters import Gate
@@ -22,7 +22,7 @@ _PARAMETERS = {"input": "inputs", "task": "task_id", "base": "base_branch"}
 
 
 def error_text(error: ChitError) -> str:
-    faults = [d for d in getattr(error, "diagnostics", ()) if d.severity == "error"]
+    faults = [d for d in diagnostics_of(error) if d.severity == "error"]
     lines = [f"error: {error.message}", *map(diagnostic_line, faults[:_MOST_FAULTS])]
     return "\n".join([*lines, f"help: {_in_tools(error.help)}"] if error.help else lines)
 
@@ -33,7 +33,7 @@ def refusal(tool: str, parameters: type[BaseModel], error: ValidationError) -> C
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
             known = (Gate if len(fault["loc"]) > 1 else parameters).model_fields
-            hint = suggest(str(fault["loc"][-1])[:100], known, "parameters")
+            hint = suggest(str(fault["loc"][-1]), known, "parameters")
             lines.append(f"`{name}` is not a parameter; {hint}")
         elif fault["type"] == "missing":
             lines.append(f"`{name}` is required")

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from chit.errors import ChitError, UsageError
+from chit.json_values import Json
 from chit.orchestration.job import exists
 from chit.runs.store import Store
-from chit.runs.views import Json
 from chit.surfaces.mcp.parameters import Parameters
 from chit.system.git import git
 from chit.wording import listing

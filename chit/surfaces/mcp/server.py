@@ -12,14 +12,16 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from chit.diagnostics import suggest
-from chit.errors import ChitError
+from chit.errors import ChitError, explained
 from chit.surfaces.mcp.failures import error_text, refusal
 from chit.surfaces.mcp.listing import listed_tools
 from chit.surfaces.mcp.locating import located, with_cwd
 from chit.surfaces.mcp.tools import TOOLS, Call
+from chit.wording import quote
 
 _INSTRUCTIONS = (
     "chit runs workflows of coding agents, which cost money. One task: chit_start. Steps that "
@@ -43,6 +45,9 @@ def build() -> Server[Any]:
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            help = suggest(params.name, TOOLS, "tools")
+            raise MCPError(types.INVALID_PARAMS, f"there is no tool {quote(params.name)}; {help}")
         call = Call()
         async with anyio.create_task_group() as group:
             group.start_soon(_attend, context, call)
@@ -86,16 +91,13 @@ async def _attend(context: Context, call: Call) -> None:
 def answer(params: types.CallToolRequestParams, call: Call) -> types.CallToolResult:
     try:
         text = json.dumps(_run(params, call), ensure_ascii=False, separators=(",", ":"))
-    except ChitError as error:
-        return _result(error_text(error), failed=True)
-    except OSError as error:
-        return _result(error_text(ChitError(str(error), "put that right, then try again")), True)
+    except (ChitError, OSError) as error:
+        return _result(error_text(explained(error)), failed=True)
     return _result(text, failed=False)
 
 
 def _run(params: types.CallToolRequestParams, call: Call) -> object:
-    if not (tool := TOOLS.get(params.name)):
-        raise ChitError(f"there is no tool `{params.name}`", suggest(params.name, TOOLS, "tools"))
+    tool = TOOLS[params.name]
     known = tool.parameters.model_fields  # Models often send null for "not given".
     given = {k: v for k, v in (params.arguments or {}).items() if v is not None or k not in known}
     try:

@@ -1,19 +1,23 @@
 """The tools. Each one blocks, and is run on a thread of its own."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_type_hints
 
-from chit import checker
+from chit import checker, stepping
 from chit.api import Project
 from chit.compiler import Compiler
 from chit.errors import UsageError
+from chit.frontend.jsontext import inline
+from chit.frontend.policy import read_checks
 from chit.interpreter.execute import Attendant
 from chit.interpreter.launch import Launch
 from chit.ir.tasks import Choice
-from chit.orchestration import control, engine, planner, single, starting
+from chit.json_values import Json
+from chit.orchestration import control, engine, planner, starting
 from chit.orchestration.cleanup import sweep
 from chit.orchestration.job import Job, find
 from chit.orchestration.landing import apply_step
@@ -26,12 +30,11 @@ from chit.render.job import running_line
 from chit.render.progress import progress_line
 from chit.runs import applying
 from chit.runs.cleanup import clean
-from chit.runs.control import follow
+from chit.runs.control import Ended, await_stop, follow, request_stop
 from chit.runs.events import Event, Raised
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.views import Json
 from chit.surfaces.mcp import parameters as p
 from chit.system.stop import Stop
 
@@ -85,7 +88,7 @@ def chit_start(given: p.Start, call: Call) -> Json:
         given.manifest_path,
         given.max_iterations,
         given.call_timeout_ms,
-        single.read_checks(given.required_checks),
+        read_checks(given.required_checks),
     )
     launch = Launch(
         inputs=given.inputs,
@@ -95,7 +98,7 @@ def chit_start(given: p.Start, call: Call) -> Json:
     )
     background = given.mode == "background"
     project = _project(given)
-    receipt, compiled = single.start(project, choice, launch, given.task, background)
+    receipt, compiled = stepping.start(project, choice, launch, given.task, background)
     warnings = source_results.warnings_json(compiled.diagnostics)
     if not choice.target and not choice.required_checks:
         warnings["note"] = runs.unchecked_note(project.compiler.targets())
@@ -106,7 +109,7 @@ def chit_start(given: p.Start, call: Call) -> Json:
 def chit_next(given: p.Next, call: Call) -> Json:
     project = _project(given)
     run, attendant = project.store.find(given.run_id), Attendant(call.hear, call.stop)
-    return runs.stepped_result(single.step(project, run, given.step_id, attendant))
+    return runs.stepped_result(stepping.step(project, run, given.step_id, attendant))
 
 
 @tool("reads")
@@ -137,8 +140,12 @@ def chit_wait(given: p.Wait, call: Call) -> Json:
 def chit_cancel(given: p.Cancel, call: Call) -> Json:
     if isinstance(subject := _subject(given), Job):
         return {"cancelRequested": True} | jobs.job_result(control.cancel(subject))
-    stoppable = Receipt.read(subject).status in ("running", "paused")
-    return {"cancelRequested": stoppable} | runs.run_result(single.cancel(subject))
+    requested = False
+    with suppress(Ended):
+        request_stop(subject)
+        await_stop([subject])
+        requested = True
+    return {"cancelRequested": requested} | runs.run_result(Receipt.read(subject))
 
 
 @tool("destroys")
@@ -146,7 +153,7 @@ def chit_resume(given: p.Resume, call: Call) -> Json:
     raised = Raised(given.max_iterations, given.max_tokens, given.max_cost_usd)
     if isinstance(subject := _subject(given), Run):
         pending = _project(given).reopen(subject.id, raised, given.answer)
-        return runs.run_result(single.leave(pending, given.mode == "background"))
+        return runs.run_result(stepping.leave(pending, given.mode == "background"))
     resumed = control.resume(subject, given.approval_hash, raised, given.answer, given.task_id)
     if isinstance(resumed, Job):
         return jobs.job_result(resumed)
@@ -201,7 +208,7 @@ def chit_plan_start(given: p.PlanStart, call: Call) -> Json:
     project, path = _project(given), given.plan_path
     request = starting.Request(
         kind="plan",
-        document=project.compiler.load(path) if path else starting.inline("plan", given.plan),
+        document=project.compiler.load(path) if path else inline("plan", given.plan),
         base_branch=given.base_branch,
         max_iterations=given.max_iterations,
         allow_unenforced=given.allow_unenforced_permissions,
@@ -231,7 +238,7 @@ def chit_batch_start(given: p.BatchStart, call: Call) -> Json:
     batch = {name: value for name, value in given if value is not None and name not in of_the_call}
     request = starting.Request(
         kind="batch",
-        document=starting.inline("batch", batch),
+        document=inline("batch", batch),
         allow_unenforced=given.allow_unenforced_permissions,
     )
     return _gate(_project(given), request, given)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from chit.api import Project
-from chit.errors import ChitError, UsageError
+from chit.errors import ChitError, UsageError, explained
 from chit.interpreter.launch import Launch
 from chit.render.ending import changes, headline, next_commands, notes, paragraphs
 from chit.runs import control
@@ -61,10 +61,8 @@ def main() -> int:
         if args.action == "start":
             return wait(start(args.target, args.id, args.unenforced))
         return wait(Store.at(Path()).find(args.id))
-    except ChitError as error:
-        complain(error)
-    except OSError as error:
-        complain(ChitError(str(error), "put that right, then try again"))
+    except (ChitError, OSError) as error:
+        complain(explained(error))
     return 1
 
 

@@ -12,13 +12,13 @@ from starlette.staticfiles import StaticFiles
 
 from chit.compiler import Compiler
 from chit.errors import ChitError, UsageError
+from chit.json_values import Json
 from chit.render import config
 from chit.render.ending import advice
 from chit.runs.control import request_stop
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.views import Json
 from chit.surfaces.studio import jobs, patch, runs, steps, topology
 from chit.surfaces.studio.receipts import Receipts
 from chit.surfaces.studio.texts import showable

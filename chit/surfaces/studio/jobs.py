@@ -5,13 +5,13 @@ from itertools import islice
 
 from chit.errors import ChitError
 from chit.ir.tasks import Kind, Task
+from chit.json_values import Json, present
 from chit.orchestration.job import Job, jobs, look_up
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
 from chit.render.job import advice as job_advice
 from chit.render.plain import one_line
 from chit.render.progress import cost
 from chit.runs.store import Store
-from chit.runs.views import Json, present
 from chit.surfaces.studio.runs import PAGE, pages, problem, without_trace
 from chit.surfaces.studio.topology import MOST_STEPS
 

@@ -6,9 +6,9 @@ from bisect import bisect_right
 from dataclasses import asdict, dataclass
 
 from chit.errors import ChitError, UsageError
+from chit.json_values import Json
 from chit.runs.events import Patch
 from chit.runs.receipt import Receipt
-from chit.runs.views import Json
 
 PAGE_LINES = 1_000
 PAGE_BYTES = 300_000

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from chit.errors import ChitError
+from chit.errors import ChitError, explained
+from chit.json_values import Json, present
 from chit.render.plain import one_line
 from chit.render.progress import clock, cost
 from chit.runs import notices
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.views import Json, present, summary_json
+from chit.runs.views import summary_json
 from chit.runs.wording import step_name
 from chit.surfaces.studio.receipts import Receipts
 from chit.surfaces.studio.texts import excerpt
@@ -48,13 +49,13 @@ def row(run: Run, receipts: Receipts) -> Json:
 
 
 def problem(error: ChitError | OSError) -> Json:
-    return present(message=str(error), help=getattr(error, "help", None))
+    return present(message=str(error), help=explained(error).help)
 
 
 def overview(receipt: Receipt) -> Json:
     ready, patch = receipt.ready, receipt.patch
     return _summary(receipt) | present(
-        cost=cost(receipt.spend[()]),
+        cost=cost(receipt.spend[()], receipt.status == "running"),
         iterations=max((a[0].iteration for a in receipt.steps), default=0) if ready.loops else None,
         recipe=ready.recipe,
         sources=ready.sources,
@@ -93,8 +94,7 @@ def output(receipt: Receipt) -> Json:
 
 
 def _summary(receipt: Receipt) -> Json:
-    first = next((value for value in receipt.ready.inputs.values() if isinstance(value, str)), "")
-    return summary_json(receipt) | {"about": one_line(first, 200)}
+    return summary_json(receipt) | {"about": one_line(receipt.task, 200)}
 
 
 def _notices(receipt: Receipt) -> Iterator[Json]:

@@ -1,23 +1,22 @@
 """A run's steps: all of them on a timeline, and one in full."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 
 from chit.errors import ChitError
+from chit.json_values import Json, present
 from chit.render.plain import one_line
 from chit.render.progress import cost, judgement, who
 from chit.runs.events import Address, Judged, Signal
 from chit.runs.receipt import Receipt, StepRecord
-from chit.runs.views import Json, present, spend_json
+from chit.runs.timeline import in_order
+from chit.runs.views import spend_json
 from chit.runs.wording import step_path
 from chit.surfaces.studio.runs import pages
 from chit.surfaces.studio.texts import excerpt
 
 PAGE = 200
-
-_Entry = StepRecord | Judged
 
 
 def key(address: Address) -> str:
@@ -27,14 +26,14 @@ def key(address: Address) -> str:
 
 def timeline(receipt: Receipt, start: int, selected: str) -> Json:
     """A page of rows, and the state of each step in the selected step's iteration, or the last."""
-    entries, clock = list(_in_order(receipt)), _busy_clock(receipt)
+    entries, clock = [entry.what for entry in in_order(receipt)], _busy_clock(receipt)
     begins: dict[int, int] = {}
     ends: dict[int, int] = {}
     for address, step in receipt.steps.items():
         n, (begin, end) = address[0].iteration, map(clock, _span(receipt, step))
         begins[n], ends[n] = min(begins.get(n, begin), begin), max(ends.get(n, end), end)
 
-    def row(entry: _Entry) -> Json:
+    def row(entry: StepRecord | Judged) -> Json:
         if isinstance(entry, Judged):
             return _judgement_row(entry)
         begin, end = map(clock, _span(receipt, entry))
@@ -79,23 +78,6 @@ def detail(receipt: Receipt, selected: str) -> Json:
 def _find(receipt: Receipt, selected: str) -> StepRecord | None:
     found = (step for address, step in receipt.steps.items() if key(address) == selected)
     return next(found, None) if selected else None
-
-
-def _in_order(receipt: Receipt) -> Iterator[_Entry]:
-    """By iteration, each with its judgement, and a nested routine's right after its step."""
-    held: defaultdict[Address, list[tuple[tuple[int, bool, bool], _Entry]]] = defaultdict(list)
-    for address, step in receipt.steps.items():
-        held[address[:-1]].append(((address[-1].iteration, address[-1].again, False), step))
-    for (address, iteration, again), judged in receipt.judgements.items():
-        held[address].append(((iteration, again, True), judged))
-
-    def within(address: Address) -> Iterator[_Entry]:
-        for _, entry in sorted(held.get(address, ()), key=lambda pair: pair[0]):
-            yield entry
-            if isinstance(entry, StepRecord):
-                yield from within(entry.started.address)
-
-    return within(())
 
 
 def _span(receipt: Receipt, step: StepRecord) -> tuple[int, int]:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from chit.json_values import Json
 from chit.render.plain import inert
 from chit.runs.events import Stored, Text
 from chit.runs.run import Run
-from chit.runs.views import Json
 from chit.wording import count
 
 LONGEST = 100_000

@@ -6,8 +6,8 @@ from graphlib import TopologicalSorter
 from operator import or_
 
 from chit.ir.program import Program
+from chit.json_values import Json, present
 from chit.render.picture import Box, Group, Picture
-from chit.runs.views import Json, present
 
 MOST_STEPS = 1_500
 

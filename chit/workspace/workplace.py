@@ -7,7 +7,7 @@ from chit.system.git import outside_git
 from chit.workspace.index import snapshot_checkout
 
 
-class Place:
+class Workplace:
     """The checkout. The user may be editing it, so nothing in it is ever undone."""
 
     restores = False
