@@ -22,7 +22,7 @@ COMMANDS = {
     "inspect": "inspect",
     "run": "run",
     "converge": "run",
-    "resume": "run",
+    "resume": "resume",
     "ps": "live",
     "status": "live",
     "wait": "live",

@@ -9,7 +9,7 @@ from chit.orchestration import engine
 from chit.orchestration.starting import Request
 from chit.surfaces.cli import jobs
 from chit.surfaces.cli.common import AsJson, Limit, NoGlobal
-from chit.surfaces.cli.run import Unenforced
+from chit.surfaces.cli.run_options import Unenforced
 
 batch = typer.Typer(
     help="Run independent tasks side by side, each to a branch of its own.",

@@ -7,7 +7,7 @@ import typer
 
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import AsJson, show, show_diagnostics, show_json
-from chit.surfaces.cli.run import Unenforced
+from chit.surfaces.cli.run_options import Unenforced
 from chit.surfaces.skill import installing
 from chit.wording import listing
 

@@ -13,7 +13,7 @@ from chit.render.job import gate_text
 from chit.render.job_results import gate_result
 from chit.surfaces.cli import jobs
 from chit.surfaces.cli.common import AsJson, Limit, NoGlobal, show, show_json
-from chit.surfaces.cli.run import Unenforced
+from chit.surfaces.cli.run_options import Unenforced
 
 plan = typer.Typer(
     help="Run steps one after another, each as a commit that you approve.",

@@ -1,7 +1,6 @@
-"""`chit run`, `chit converge` and `chit resume`."""
+"""`chit run` and `chit converge`."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,55 +12,25 @@ from chit.errors import UsageError
 from chit.interpreter.launch import Launch
 from chit.ir.overrides import Overrides
 from chit.ir.program import Command
-from chit.runs.events import Raised
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import attend
-from chit.surfaces.cli.common import AnyId, AsJson, NoGlobal, Target, job_named, show_diagnostics
+from chit.surfaces.cli.common import AsJson, NoGlobal, Target, show_diagnostics
+from chit.surfaces.cli.run_options import (
+    Approved,
+    AutoApply,
+    Background,
+    InPlace,
+    MaxCost,
+    MaxIterations,
+    MaxTokens,
+    Replies,
+    Scope,
+    Unenforced,
+    Wait,
+)
 from chit.surfaces.reading import read_text
 
 _CHECK_SECONDS = 30 * 60
-
-
-def _dollars(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < (amount := float(text.removeprefix("$"))) <= 1e9:  # Which NaN is not.
-            return amount
-    raise typer.BadParameter("give an amount above 0, such as 2.50")
-
-
-Scope = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Runs with one scope share sessions.")
-]
-AutoApply = Annotated[
-    bool, typer.Option("--auto-apply", help="Apply the patch if the run succeeds.")
-]
-InPlace = Annotated[bool, typer.Option("--in-place", help="Edit your checkout, with no sandbox.")]
-Background = Annotated[bool, typer.Option("--background", help="Return once the run has its base.")]
-Wait = Annotated[bool, typer.Option("--wait", help="At a usage limit, sleep until it resets.")]
-Replies = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Rehearse: answer the calls from this file.")
-]
-Approved = Annotated[
-    str | None,
-    typer.Option(metavar="DIGEST", help="Refuse any program but the one with this digest."),
-]
-MaxIterations = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="The most iterations that the loop may run.")
-]
-MaxTokens = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Pause once it has used this many tokens.")
-]
-MaxCost = Annotated[
-    float | None,
-    typer.Option(parser=_dollars, metavar="USD", help="Pause once it has cost this much."),
-]
-Unenforced = Annotated[
-    bool,
-    typer.Option(
-        "--allow-unenforced-permissions", help="Run agents whose permission chit cannot enforce."
-    ),
-]
-ForcedId = Annotated[str | None, typer.Option(envvar="CHIT_RUN_ID", hidden=True)]
 
 
 def run(
@@ -94,7 +63,6 @@ def run(
     approved: Approved = None,
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
-    run_id: ForcedId = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a routine, a recipe or a file.
@@ -102,7 +70,7 @@ def run(
     One that writes or checks runs in a sandbox and leaves a patch: your checkout changes only with
     `chit apply`. Exits 0 on success, 1 otherwise, 3 if paused and 130 if cancelled.
     """
-    project = _project(no_global)
+    project = Project(use_global=not no_global)
     overrides = Overrides(max_iterations, max_tokens=max_tokens, max_cost_usd=max_cost_usd)
     compiled = _shown(project.compiler.compile(target, overrides))
     launch = Launch(
@@ -113,7 +81,7 @@ def run(
         diff_base=base,
         replies=project.read_replies(replies) if replies else None,
         allow_unenforced_permissions=allow_unenforced,
-        id=run_id,
+        id=_forced_id(),
     )
     pending = project.start(compiled, launch, task=value or None, approved=approved)
     attend(pending, background, wait, as_json)
@@ -151,7 +119,6 @@ def converge(
     approved: Approved = None,
     allow_unenforced: Unenforced = False,
     no_global: NoGlobal = False,
-    run_id: ForcedId = None,
     as_json: AsJson = False,
 ) -> None:
     """Have claude implement a task and codex review it, until the review says proceed.
@@ -162,7 +129,7 @@ def converge(
         raise UsageError("give the task once", 'for example: chit converge "add a --version flag"')
     if not all(map(str.strip, check or ())):
         raise UsageError("an empty --check would always pass", "give a command, or leave it out")
-    project = _project(no_global, cwd)
+    project = Project(cwd, use_global=not no_global)
     checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
     overrides = Overrides(
         max_iterations, checks=checks, max_tokens=max_tokens, max_cost_usd=max_cost_usd
@@ -174,49 +141,14 @@ def converge(
         auto_apply=auto_apply,
         replies=project.read_replies(replies.absolute()) if replies else None,
         allow_unenforced_permissions=allow_unenforced,
-        id=run_id,
+        id=_forced_id(),
     )
     pending = project.start(compiled, launch, task=task or value or "", approved=approved)
     attend(pending, background, wait, as_json)
 
 
-def resume(
-    run: AnyId = "last",
-    answer: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The answer to the question it stopped at.")
-    ] = None,
-    max_iterations: MaxIterations = None,
-    max_tokens: MaxTokens = None,
-    max_cost_usd: MaxCost = None,
-    confirm: Annotated[
-        str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve the changes.")
-    ] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="ID", help="For a batch: the task that the answer is for.")
-    ] = None,
-    background: Background = False,
-    wait: Wait = False,
-    as_json: AsJson = False,
-) -> None:
-    """Go on with a run that stopped, however it stopped. No finished call is made again.
-
-    It runs the program that it started with, whatever has changed in the config since. For a
-    plan or a batch, it tries each unsuccessful task again. Limits are then for each task that
-    is left, and one above the approved limit needs `--confirm`.
-    """
-    raised = Raised(max_iterations, max_tokens, max_cost_usd)
-    if job := job_named(run):
-        from chit.surfaces.cli import jobs
-
-        if wait:
-            raise UsageError("`--wait` is for one run", f"resume {job.id} once the limit resets")
-        jobs.resume(job, confirm, raised, answer, task, background, as_json)
-    attend(_project(False).reopen(run, raised, answer), background, wait, as_json)
-
-
-def _project(no_global: bool, cwd: Path = Path()) -> Project:
-    os.environ.pop("CHIT_RUN_ID", None)  # A chit started by a step must not take this run's id.
-    return Project(cwd, use_global=not no_global)
+def _forced_id() -> str | None:
+    return os.environ.pop("CHIT_RUN_ID", None)  # A chit started by a step must not take it too.
 
 
 def _shown(compiled: Compiled) -> Compiled:
