@@ -50,6 +50,8 @@ def widening(before: Program, after: Program, change: Change) -> str | None:
             return "more paths may change"
         case ("change_policy", "denied") if _uncovered(old, new):
             return "more paths may change"
+        case ("folder",) if after.checks or after.sandbox.setup:
+            return "its commands run in another folder"
         case ("sandbox", "setup") if _argvs(new) - _argvs(old):
             return "another command prepares the sandbox"
         case ("sandbox", "setup") if _slower(old, new):

@@ -19,7 +19,7 @@ from chit.ir.template import Template
 Schema = Mapping[str, Any] | bool
 
 LABEL = {"label": True}
-"""Marks a field that no model sees and the digest leaves out."""
+"""Marks a field that has no effect on a run, and that the digest leaves out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +129,7 @@ class SandboxSetup:
 class Program:
     id: str = field(metadata=LABEL)
     description: str | None = field(default=None, metadata=LABEL)
-    folder: str = field(default=".", metadata=LABEL)
+    folder: str = "."
     """Where its steps run, from the project's root."""
     inputs: Mapping[str, Input] = field(default_factory=dict)
     participants: Mapping[str, Participant] = field(default_factory=dict)

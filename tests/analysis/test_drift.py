@@ -1,10 +1,24 @@
 import copy
+from dataclasses import fields, replace
+from typing import get_args
 
 import pytest
 
-from chit.analysis.cases import GLOBAL_CONFIG, LOCAL_MODEL, PASSED, agent, call, config, routine
+from chit.analysis.cases import (
+    GLOBAL_CONFIG,
+    LOCAL_MODEL,
+    PASSED,
+    agent,
+    call,
+    config,
+    routine,
+    say,
+)
 from chit.analysis.drift import drift
 from chit.ir.digest import digest
+from chit.ir.loop import Loop
+from chit.ir.participants import Binding, Participant
+from chit.ir.program import Command, Input, Program, Step
 from tests.analysis.checking import compiler
 
 REVIEWED = {"step": "review", "path": "passed", "equals": True}
@@ -125,6 +139,20 @@ def test_what_the_digest_leaves_out_is_no_difference():
     old, new = programs("description", "New words.", "demo")
     assert digest(old) == digest(new)
     assert drift(old, new) == []
+
+
+def test_only_names_and_descriptions_are_left_out():
+    kinds = (Program, Input, Command, Participant, Binding, Loop, *get_args(Step))
+    labels = {(k.__name__, f.name) for k in kinds for f in fields(k) if f.metadata.get("label")}
+    assert labels == {("Program", "id"), ("Program", "description"), ("Input", "description")}
+
+
+@pytest.mark.parametrize(("step", "widens"), [(TEST, True), (say("hello", "Hello"), False)])
+def test_the_same_text_in_another_folder_is_another_program(step, widens):
+    old = compiler(config(demo=routine(step))).compile("demo").program
+    new = replace(old, folder="sub")
+    assert digest(old) != digest(new)
+    assert [(str(each), each.widens) for each in drift(old, new)] == [("folder: . -> sub", widens)]
 
 
 def test_long_text_is_shown_where_it_differs():
