@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from chit.analysis.rules import ALLOWABLE, FINDERS
 from chit.analysis.subject import Subject
-from chit.analysis.summary import children
 from chit.analysis.taint import Taint
 from chit.diagnostics import Diagnostic
 from chit.ir.places import Origin, Place
@@ -14,7 +13,7 @@ from chit.ir.program import Program
 def analyse(origins: Mapping[Program, Origin], surface: str | None = None) -> list[Diagnostic]:
     """All that the rules find. `origins` holds each Program once, children first."""
     found: dict[Diagnostic, None] = {}  # Programs that share a profile share its faults.
-    nested = {child for program in origins for child in children(program)}
+    nested = {child for program in origins for child in program.children}
     taint = Taint()
     for program in origins:
         subject = Subject(program, origins, surface, nested, taint)

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chit.analysis.graph import graph
-from chit.analysis.summary import summary
+from chit.ir.digest import LARGEST_EXACT
 from chit.ir.program import Call, Check, Command, Program, Routine, Step
+from chit.ir.summary import summary
 
 ASKS_FOR_A_REPLY = 3
 """A reply that breaks its schema is asked for again, twice at most."""
-CEILING = 2**53 - 1
-"""Counts stop here, where JSON readers stop being exact."""
+CEILING = LARGEST_EXACT
+"""Counts stop here."""
 
 
 class Bounds(NamedTuple):

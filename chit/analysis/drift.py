@@ -1,33 +1,15 @@
 """The fields in which two Programs differ, and which of them widen what may happen."""
 
-import json
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
-from itertools import zip_longest
 from typing import Any
 
-from chit.analysis.widening import ABSENT, Change, widening
-from chit.ir.loop import Loop
-from chit.ir.participants import Participant
+from chit.analysis.drift_words import spell_edit, spell_place
+from chit.analysis.types import same
+from chit.analysis.widening import ABSENT, Edit, widening
 from chit.ir.places import Place
-from chit.ir.program import ChangePolicy, Command, Input, Program, Routine, Step
-from chit.ir.template import spell, spell_path
-
-_WIDTH = 60
-# The IR's names, where the files have others.
-_WORDS = {
-    "participants": "agents",
-    "permission": "filesystem",
-    "participant": "call",
-    "commands": "check",
-    "text": "format",
-    "question": "ask",
-    "loop": "repeat",
-    "allowed": "allowedChangedPaths",
-    "denied": "deniedChangedPaths",
-}
-_NAMED = {"inputs", "participants", "steps"}
+from chit.ir.program import ChangePolicy, Program, Routine
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +36,7 @@ class Difference:
 
     @property
     def field(self) -> str:
-        return "".join(f"steps.{id} > " for id in self.via) + _name(self.place)
+        return "".join(f"steps.{id} > " for id in self.via) + spell_place(self.place)
 
     def __str__(self) -> str:
         if self.old is None:
@@ -71,9 +53,9 @@ def drift(old: Program, new: Program) -> list[Difference]:
     seen = {(old, new)}
     while queue:
         before, after, via = queue.popleft()
-        for change in _changes(before, after):
-            reason = widening(before, after, change)
-            found.append(Difference(after, change.place, via, *_words(change), reason))
+        for edit in _edits(before, after):
+            reason = widening(before, after, edit)
+            found.append(Difference(after, edit.place, via, *spell_edit(edit), reason))
         for step in after.steps:
             was = before.step(step.id) if step.id in before.position else None
             if isinstance(step, Routine) and isinstance(was, Routine):
@@ -83,7 +65,7 @@ def drift(old: Program, new: Program) -> list[Difference]:
     return found
 
 
-def _changes(old: Program, new: Program) -> Iterator[Change]:
+def _edits(old: Program, new: Program) -> Iterator[Edit]:
     for field in fields(Program):
         name = field.name
         if name == "steps":
@@ -91,7 +73,7 @@ def _changes(old: Program, new: Program) -> Iterator[Change]:
             yield from _compare(("steps",), before, after)
             order = [id for id in before if id in after], [id for id in after if id in before]
             if order[0] != order[1]:
-                yield Change(("steps",), tuple(order[0]), tuple(order[1]))
+                yield Edit(("steps",), tuple(order[0]), tuple(order[1]))
         elif name == "change_policy":
             policies = old.change_policy or ChangePolicy(), new.change_policy or ChangePolicy()
             yield from _compare((name,), *policies)
@@ -99,7 +81,7 @@ def _changes(old: Program, new: Program) -> Iterator[Change]:
             yield from _compare((name,), getattr(old, name), getattr(new, name))
 
 
-def _compare(place: Place, old: Any, new: Any) -> Iterator[Change]:
+def _compare(place: Place, old: Any, new: Any) -> Iterator[Edit]:
     if isinstance(old, Program):
         return
     if is_dataclass(old) and type(old) is type(new):
@@ -112,95 +94,14 @@ def _compare(place: Place, old: Any, new: Any) -> Iterator[Change]:
             if key in old and key in new:
                 yield from _compare((*place, key), old[key], new[key])
             else:
-                yield Change((*place, key), old.get(key, ABSENT), new.get(key, ABSENT))
+                yield Edit((*place, key), old.get(key, ABSENT), new.get(key, ABSENT))
     elif not _same(old, new):
-        yield Change(place, old, new)
+        yield Edit(place, old, new)
 
 
 def _same(old: Any, new: Any) -> bool:
-    """Python's `==`, but for its taking `True` to be `1`."""
     if isinstance(old, tuple | list) and isinstance(new, tuple | list):
         return len(old) == len(new) and all(map(_same, old, new))
     if type(old) is type(new) and (is_dataclass(old) or isinstance(old, Mapping)):
         return not any(_compare((), old, new))
-    return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
-
-
-def _name(place: Place) -> str:
-    words: list[str | int] = []
-    is_name = in_schema = False
-    for key in place:
-        if is_name or in_schema or isinstance(key, int):
-            words.append(key)
-            is_name = False
-            continue
-        is_name, in_schema = key in _NAMED, key == "schema"
-        if key != "binding":
-            first, *rest = _WORDS.get(key, key).split("_")
-            words.append(first + "".join(word.title() for word in rest))
-    return "order of steps" if place == ("steps",) else spell_path(tuple(words))[1:]
-
-
-def _words(change: Change) -> tuple[str | None, str | None]:
-    old, new = (
-        None if value is ABSENT else _spell(change.place, value)
-        for value in (change.old, change.new)
-    )
-    # Long values are cut to the part where they begin to differ.
-    pairs = zip_longest(old, new) if old and new else ()
-    common = next((index for index, (a, b) in enumerate(pairs) if a != b), 0)
-    start = max(0, common - 20) if max(len(old or ""), len(new or "")) > _WIDTH else 0
-    return old and _cut(old, start), new and _cut(new, start)
-
-
-def _cut(text: str, start: int) -> str:
-    end = start + _WIDTH
-    return ("..." if start else "") + text[start:end] + ("..." if len(text) > end else "")
-
-
-def _spell(place: Place, value: Any) -> str:
-    match place:
-        case ("steps", _, "schema", *_):
-            return json.dumps(value, ensure_ascii=False)
-        case ("steps", _, "prompt" | "text" | "question") | ("steps", _, "inputs", _):
-            return json.dumps(spell(value), ensure_ascii=False)
-        case ("participants", _, "instructions" | "frame"):
-            return json.dumps(value, ensure_ascii=False)
-        case ("loop", "until"):
-            return " and ".join(map(str, value))
-        case (*_, str(name)) if name.endswith("_timeout") and isinstance(value, int | float):
-            return _time(value)
-    match value:
-        case None | ():
-            return "none"
-        case tuple():
-            return ", ".join(_spell((), item) for item in value)
-        case Command():
-            name = f" named {value.name}" if value.name else ""
-            return f"`{value}`{name}" + (f" ({_time(value.timeout)})" if value.timeout else "")
-        case Participant():
-            return f"{value.binding}, {value.permission}" + (", shell" if value.shell else "")
-        case Input():
-            return f"{'required' if value.required else 'optional'} {value.type}"
-        case Loop():
-            return f"until {value}, at most {value.max_iterations}x"
-        case str():
-            return value if value.isprintable() and value.strip() else json.dumps(value)
-    return _spell_step(value) if isinstance(value, Step) else json.dumps(value)
-
-
-def _time(seconds: float) -> str:
-    return f"{seconds / 60:g} min" if seconds % 60 == 0 else f"{seconds:g} s"
-
-
-def _spell_step(step: Step) -> str:
-    match step.kind:
-        case "call":
-            return f"call to {step.participant}"
-        case "check":
-            return "check " + ", ".join(f"`{command}`" for command in step.commands)
-        case "routine":
-            return f"routine {step.program.id}"
-        case "ask" if step.gate:
-            return "gate"
-    return step.kind
+    return same(old, new)

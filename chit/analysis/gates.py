@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from chit.analysis.summary import summary
 from chit.ir.program import Ask, Format, Program, Routine, Step
+from chit.ir.summary import summary
 from chit.ir.template import InputRef, StepRef, Template
 
 

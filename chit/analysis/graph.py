@@ -1,9 +1,9 @@
 """Which steps wait for which: data edges from references, order edges from effects."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from chit.ir.program import Ask, Call, Check, Program, Routine, Step, templates
+from chit.ir.summary import summary
 from chit.ir.template import RunRef, StepRef
 
 
@@ -38,19 +38,11 @@ class Node:
 
 
 Graph = dict[str, Node]
-_graphs: WeakKeyDictionary[Program, Graph] = WeakKeyDictionary()
 
 
+@summary
 def graph(program: Program) -> Graph:
     """A node for each step, in list order. References to unknown steps give no edge."""
-    if program not in _graphs:
-        for member in program.family:  # Children first, so that deep nesting does not recurse.
-            if member not in _graphs:
-                _graphs[member] = _build(member)
-    return _graphs[program]
-
-
-def _build(program: Program) -> Graph:
     nodes: Graph = {}
     barrier: list[str] = []  # The last exclusive step.
     last_check: list[str] = []

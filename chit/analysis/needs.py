@@ -1,16 +1,13 @@
-"""What a Program needs of its caller, of the surface that starts it, and of its adapters."""
+"""What a Program needs of the surface that starts it, and which adapters it needs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from chit.analysis.summary import children, summary
 from chit.ir.capabilities import ADAPTERS, PASS_FILES, STABLE_SCOPE, AdapterTraits
 from chit.ir.participants import Participant
 from chit.ir.places import Place
 from chit.ir.program import Call, Program, Routine
-
-PERMISSIONS = ("none", "read-only", "read-write")
-"""From least to most."""
+from chit.ir.summary import summary
 
 
 class Need(NamedTuple):
@@ -60,25 +57,4 @@ def called(program: Program) -> Iterator[tuple[str, Participant, AdapterTraits]]
 def adapters(program: Program) -> frozenset[str]:
     """The adapters that it, or a routine that it nests, calls."""
     own = (participant.binding.adapter for _, participant, _ in called(program))
-    return frozenset(own).union(*map(adapters, children(program)))
-
-
-def budgets(program: Program) -> Iterator[tuple[Place, str, list[str], list[str]]]:
-    """Each budget that is set: its place, its key, the adapters it can count and the others."""
-    used = sorted(adapters(program))
-    for name, key, counts in (
-        ("max_tokens", "maxTokens", [a for a in used if ADAPTERS[a].reports_tokens]),
-        ("max_cost_usd", "maxCostUsd", [a for a in used if ADAPTERS[a].reports_cost]),
-    ):
-        if getattr(program.limits, name) is not None:
-            yield ("limits", name), key, counts, [a for a in used if a not in counts]
-
-
-def required_inputs(program: Program) -> list[str]:
-    """The inputs that a caller must pass."""
-    feedback = program.loop.feedback if program.loop else None
-    return [
-        name
-        for name, declared in program.inputs.items()
-        if declared.required and declared.default is None and name != feedback
-    ]
+    return frozenset(own).union(*map(adapters, program.children))

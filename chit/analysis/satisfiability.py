@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
-from chit.analysis.schemas import Document, Fault, literal
+from chit.analysis.schemas import Fault, SchemaDocument, literal
 from chit.analysis.types import Case, expand, json_type
 
 _DEEPEST = 40
@@ -25,13 +25,13 @@ _RANGES = {
 
 
 @lru_cache(maxsize=1024)
-def contradiction(document: Document) -> Fault | None:
+def contradiction(document: SchemaDocument) -> Fault | None:
     """Why no value can meet a sound schema, if none can."""
     return _Search(document).why_none(json_type(document).cases, ())
 
 
 class _Search:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: SchemaDocument) -> None:
         self.document = document
         self.effort = _EFFORT
 

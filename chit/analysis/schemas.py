@@ -27,10 +27,11 @@ _SAME_VALUE = {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependen
 _REFERENCES = ("$ref", "$dynamicRef")
 _MOST_ALTERNATIVES = 1000
 
-_WORDS = {
+NOUNS = {
     "array": "a list",
-    "boolean": "true or false",
+    "boolean": "a boolean",
     "integer": "a whole number",
+    "null": "null",
     "number": "a number",
     "object": "an object",
     "string": "a string",
@@ -46,7 +47,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(eq=False)
-class Document:
+class SchemaDocument:
     root: Schema
     parts: dict[int, tuple[KeyPath, Part]] = field(default_factory=dict)
     """Every subschema that is an object, with its path, by its `id()`."""
@@ -63,7 +64,7 @@ class Document:
         return self.parts[id(part)][0]
 
 
-def document(schema: Schema) -> Document:
+def document(schema: Schema) -> SchemaDocument:
     return _read(json.dumps(schema))
 
 
@@ -96,8 +97,8 @@ def literal(value: object, width: int = 60) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _read(text: str) -> Document:
-    read = Document(json.loads(text))
+def _read(text: str) -> SchemaDocument:
+    read = SchemaDocument(json.loads(text))
     _gather(read, (), read.root)
     if not read.invalid and any(f'"{keyword}"' in text for keyword in _REFERENCES):
         _resolve(read)
@@ -117,7 +118,7 @@ def _inner(part: Part) -> Iterator[tuple[KeyPath, Any]]:
             yield from (((keyword, name), item) for name, item in value.items())
 
 
-def _gather(read: Document, path: KeyPath, schema: Any) -> None:
+def _gather(read: SchemaDocument, path: KeyPath, schema: Any) -> None:
     queue = [(path, schema)]
     for path, part in queue:
         if isinstance(part, dict):
@@ -189,7 +190,7 @@ def _advice(keyword: str, value: Any, error: Any) -> str:
         return "`required` stands beside `properties`, and lists their names, each once"
     match error.validator, error.validator_value:
         case "type", str(expected):
-            return f"{'each entry' if len(error.path) > 1 else 'it'} must be {_WORDS[expected]}"
+            return f"{'each entry' if len(error.path) > 1 else 'it'} must be {NOUNS[expected]}"
         case "minimum", least:
             return f"it must be at least {least}"
         case "exclusiveMinimum", least:
@@ -199,7 +200,7 @@ def _advice(keyword: str, value: Any, error: Any) -> str:
     return f"give `{keyword}` a value that JSON Schema 2020-12 allows"
 
 
-def _find_unportable(read: Document) -> None:
+def _find_unportable(read: SchemaDocument) -> None:
     """jsonschema tells which keys are unevaluated with Python's `re`, and cannot be given ours."""
     for path, part in read.parts.values():
         for pattern in part.get("patternProperties", ()):
@@ -211,7 +212,7 @@ def _find_unportable(read: Document) -> None:
                 read.invalid.append(Fault((*path, "patternProperties"), message, help))
 
 
-def _resolve(read: Document) -> None:
+def _resolve(read: SchemaDocument) -> None:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
@@ -245,7 +246,7 @@ def _resolve(read: Document) -> None:
                 read.invalid.append(Fault((*path, *keys, "$id"), "`$id` is not a URI", help))
 
 
-def _dangling(read: Document, path: KeyPath, reference: str) -> Fault:
+def _dangling(read: SchemaDocument, path: KeyPath, reference: str) -> Fault:
     if not reference.startswith("#"):
         help = "chit fetches nothing: copy that schema under `$defs` and refer to `#/$defs/NAME`"
         return Fault(path, f"{literal(reference)} is outside this schema", help)
@@ -258,7 +259,7 @@ def _dangling(read: Document, path: KeyPath, reference: str) -> Fault:
     return Fault(path, f"{literal(reference)} leads to no schema", help)
 
 
-def _find_endless(read: Document) -> None:
+def _find_endless(read: SchemaDocument) -> None:
     """References that come back to where they began without going into the value."""
     leads_to = {
         key: [id(inner) for keys, inner in _inner(part) if keys[0] in _SAME_VALUE]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from chit.analysis.lookalikes import attempted
-from chit.analysis.schemas import Document
+from chit.analysis.schemas import SchemaDocument
 from chit.analysis.suggestions import Suggestions
 from chit.analysis.taint import Taint
 from chit.analysis.values import documents
@@ -17,7 +17,7 @@ from chit.ir.places import Origin, Place
 from chit.ir.program import Broken, Call, Program, Routine, Step, templates
 from chit.ir.template import InputRef, Reference, StepRef, references
 
-Kind = TypeVar("Kind")
+Wanted = TypeVar("Wanted")
 
 
 class Finding(NamedTuple):
@@ -78,7 +78,7 @@ class Subject:
     def attempted(self) -> set[InputRef | StepRef]:
         return attempted(self.program)
 
-    def steps(self, kind: type[Kind]) -> Iterator[Kind]:
+    def steps(self, kind: type[Wanted]) -> Iterator[Wanted]:
         return (step for step in self.program.steps if isinstance(step, kind))
 
     @cached_property
@@ -90,10 +90,10 @@ class Subject:
             for index, reference in references(template)
         ]
 
-    def references(self, kind: type[Kind]) -> Iterator[tuple[Use, Kind]]:
+    def references(self, kind: type[Wanted]) -> Iterator[tuple[Use, Wanted]]:
         return ((use, use.reference) for use in self.uses if isinstance(use.reference, kind))
 
-    def conditions(self, kind: type[Kind]) -> Iterator[tuple[Place, Kind]]:
+    def conditions(self, kind: type[Wanted]) -> Iterator[tuple[Place, Wanted]]:
         until = self.program.loop.until if self.program.loop else ()
         for index, condition in enumerate(until):
             if isinstance(condition, kind):
@@ -104,7 +104,7 @@ class Subject:
             if isinstance(condition, TextEquals | FieldEquals | Proceeds):
                 yield place, condition
 
-    def schemas(self) -> Iterator[tuple[Place, Document]]:
+    def schemas(self) -> Iterator[tuple[Place, SchemaDocument]]:
         return ((("steps", id, "schema"), read) for id, read in documents(self.program).items())
 
     def patterns(self) -> Iterator[tuple[Place, str]]:

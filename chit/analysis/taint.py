@@ -13,11 +13,11 @@ from typing import Literal, NamedTuple
 
 from chit.analysis.gates import shown
 from chit.analysis.graph import graph
-from chit.analysis.summary import children, summary
 from chit.analysis.values import carries_text, values
 from chit.ir.loop import Proceeds
 from chit.ir.places import Place
 from chit.ir.program import Call, Format, Program, Routine, Step, templates
+from chit.ir.summary import summary
 from chit.ir.template import InputRef, StepRef, references
 
 SLUG = "tainted-writer"
@@ -82,7 +82,7 @@ class Flow:
 @summary
 def has_untrusted(program: Program) -> bool:
     own = any(declared.untrusted for declared in program.inputs.values())
-    return own or any(map(has_untrusted, children(program)))
+    return own or any(map(has_untrusted, program.children))
 
 
 class Taint:

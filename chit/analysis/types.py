@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
-from chit.analysis.schemas import TYPES, Document, Part, matches
+from chit.analysis.schemas import TYPES, Part, SchemaDocument, matches
 from chit.ir.program import Schema
 
 _MOST_CASES = 128
@@ -129,7 +129,7 @@ def _named(part: Part, key: str) -> list[Schema]:
 
 @dataclass(frozen=True, eq=False)
 class JsonType:
-    document: Document
+    document: SchemaDocument
     cases: tuple[Case, ...]
     """The value meets at least one."""
     _inner: dict[str | int, "JsonType"] = field(default_factory=dict)
@@ -211,11 +211,11 @@ class JsonType:
 
 
 @lru_cache(maxsize=1024)
-def json_type(document: Document) -> JsonType:
+def json_type(document: SchemaDocument) -> JsonType:
     return JsonType(document, expand(document, [document.root]))
 
 
-def expand(document: Document, schemas: Iterable[Schema]) -> tuple[Case, ...]:
+def expand(document: SchemaDocument, schemas: Iterable[Schema]) -> tuple[Case, ...]:
     """The ways to meet all of these schemas, with references and combinators opened out."""
     done: list[Case] = []
     pending: list[tuple[dict[int, Part], list[Any]]] = [({}, list(schemas))]

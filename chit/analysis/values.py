@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from chit.analysis.satisfiability import contradiction
-from chit.analysis.schemas import Document, document
-from chit.analysis.summary import summary
+from chit.analysis.schemas import NOUNS, SchemaDocument, document
 from chit.analysis.types import JsonType, json_type
 from chit.ir.program import Ask, Call, Check, Format, Program, Routine, Step
+from chit.ir.summary import summary
 from chit.ir.template import FieldPath, Template
 
 
@@ -26,19 +26,9 @@ NOTHING = Text("always empty, since its routine has no output", template=())
 Value = Text | JsonType | None
 """None where a fault, reported elsewhere, leaves it unknown."""
 
-_NOUNS = {
-    "array": "a list",
-    "boolean": "a boolean",
-    "integer": "an integer",
-    "null": "null",
-    "number": "a number",
-    "object": "an object",
-    "string": "a string",
-}
-
 
 @summary
-def documents(program: Program) -> Mapping[str, Document]:
+def documents(program: Program) -> Mapping[str, SchemaDocument]:
     """The schema of each call that has one."""
     calls = (step for step in program.steps if isinstance(step, Call))
     return {call.id: document(call.schema) for call in calls if call.schema is not None}
@@ -70,7 +60,7 @@ def _value(program: Program, step: Step) -> Value:
 
 def describe(kinds: frozenset[str]) -> str:
     shown = kinds - {"integer"} if "number" in kinds else kinds
-    return " or ".join(_NOUNS[kind] for kind in sorted(shown)) or "nothing"
+    return " or ".join(NOUNS[kind] for kind in sorted(shown)) or "nothing"
 
 
 def type_at(value: JsonType, path: FieldPath) -> JsonType:

@@ -5,29 +5,28 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from chit.analysis.graph import graph
-from chit.analysis.needs import PERMISSIONS
 from chit.analysis.patterns import Patterns
-from chit.analysis.summary import children, summary
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.loop import ChecksPass, Condition, Loop
-from chit.ir.participants import Participant
+from chit.ir.participants import PERMISSIONS, Participant
 from chit.ir.places import Place
 from chit.ir.program import Ask, Call, Check, Command, Program, Routine, Step
+from chit.ir.summary import summary
 
 ABSENT: Any = object()
 
 
-class Change(NamedTuple):
+class Edit(NamedTuple):
     place: Place
     old: Any
     new: Any
     """`ABSENT` for a key that was added or removed."""
 
 
-def widening(before: Program, after: Program, change: Change) -> str | None:
+def widening(before: Program, after: Program, edit: Edit) -> str | None:
     """How a change widens what may happen, or None if it does not."""
-    old, new = change.old, change.new
-    match change.place:
+    old, new = edit.old, edit.new
+    match edit.place:
         case ("steps",):
             return _reordered(before, after, old, new)
         case ("allow",) | ("steps", _, "allow") if set(new) - set(old):
@@ -35,7 +34,7 @@ def widening(before: Program, after: Program, change: Change) -> str | None:
         case ("steps", str(id)):
             return _replaced(before, after, id)
         case ("steps", str(id), str(name), *_):
-            return _edited(before, after, id, name, change)
+            return _edited(before, after, id, name, edit)
         case ("inputs", _, "untrusted") if old:
             return "an input is no longer marked as untrusted"
         case ("participants", _) if new is not ABSENT and (new.writes or not _enforced(new)):
@@ -109,7 +108,7 @@ def _empowered(old: Participant, new: Participant, key: str) -> str | None:
 @summary
 def _guarded(program: Program) -> bool:
     own = any(_guard(step) for step in program.steps if not isinstance(step, Routine))
-    return own or any(map(_guarded, children(program)))
+    return own or any(map(_guarded, program.children))
 
 
 def _guard(step: Step) -> str | None:
@@ -140,7 +139,7 @@ def _replaced(before: Program, after: Program, id: str) -> str | None:
     return None
 
 
-def _edited(before: Program, after: Program, id: str, name: str, change: Change) -> str | None:
+def _edited(before: Program, after: Program, id: str, name: str, edit: Edit) -> str | None:
     old, new = before.step(id), after.step(id)
     match old, new, name:
         case Check(), Check(), "commands":
@@ -155,12 +154,12 @@ def _edited(before: Program, after: Program, id: str, name: str, change: Change)
         case Ask(gate=True), Ask(gate=True), "question":
             return "a gate is changed"
         case Call(), Call(), "participant":
-            was, now = before.participants.get(change.old), after.participants.get(change.new)
+            was, now = before.participants.get(edit.old), after.participants.get(edit.new)
             if was and now:
                 keys = ("permission", "adapter", *(() if was.shell else ("shell",)))
                 return next(filter(None, (_empowered(was, now, key) for key in keys)), None)
         case _, _, "text" | "schema" if _decides(before, id) and _decides(after, id):
-            if change.place[-1] not in ("description", "title", "examples", "$comment"):
+            if edit.place[-1] not in ("description", "title", "examples", "$comment"):
                 return "what `until` reads is changed"
     return None
 

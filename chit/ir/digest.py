@@ -4,23 +4,20 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import rfc8785
 
 from chit.ir.program import Program
+from chit.ir.summary import summary
 
-_LARGEST_EXACT = 2**53 - 1
-_digests: WeakKeyDictionary[Program, str] = WeakKeyDictionary()
+LARGEST_EXACT = 2**53 - 1
+"""Past this integer, JSON readers stop being exact."""
 
 
+@summary
 def digest(program: Program) -> str:
     """Names everything that decides how the Program behaves, and nothing else."""
-    if program not in _digests:
-        for member in program.family:  # Children first, so that deep nesting does not recurse.
-            if member not in _digests:
-                _digests[member] = f"sha256:{hash_json(canonical(member))}"
-    return _digests[program]
+    return f"sha256:{hash_json(canonical(program))}"
 
 
 def canonical(program: Program) -> dict[str, Any]:
@@ -63,7 +60,7 @@ def _encode(program: Program, nested: Callable[[Program], object], labels: bool)
             return value
         if isinstance(value, int):
             # Canonical JSON has only doubles, yet a schema may well name a 64-bit bound.
-            return value if labels or abs(value) <= _LARGEST_EXACT else {"integer": str(value)}
+            return value if labels or abs(value) <= LARGEST_EXACT else {"integer": str(value)}
         if isinstance(value, tuple | list):
             return [part(item) for item in value]
         if isinstance(value, Mapping):

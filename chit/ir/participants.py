@@ -1,9 +1,11 @@
 """Who answers a call, and what they may do. Times are in seconds; None is no limit."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Permission = Literal["none", "read-only", "read-write"]
+PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
+"""From least to most."""
 
 
 @dataclass(frozen=True, slots=True)

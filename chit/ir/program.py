@@ -84,6 +84,9 @@ class Ask(_Step):
     gate: bool = False
     kind: Literal["ask"] = "ask"
 
+    def stops_at(self, answer: str) -> bool:
+        return self.gate and answer.strip().lower() not in ("y", "yes")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Routine(_Step):
@@ -163,26 +166,31 @@ class Program:
         return [command for step in self.checks for command in step.commands]
 
     @property
+    def required_inputs(self) -> list[str]:
+        return [name for name, declared in self.inputs.items() if declared.required]
+
+    @property
     def main_inputs(self) -> list[str]:
         """Those that a value without a name could be for: the required ones, or else all."""
-        return [name for name, one in self.inputs.items() if one.required] or list(self.inputs)
+        return self.required_inputs or list(self.inputs)
+
+    @cached_property
+    def children(self) -> tuple[Program, ...]:
+        return tuple(step.program for step in self.steps if isinstance(step, Routine))
 
     @cached_property
     def family(self) -> tuple[Program, ...]:
         """This Program and all that it nests, once each, children before their parents."""
         done: dict[Program, None] = {}
-        stack = [(self, self._children())]
+        stack = [(self, iter(self.children))]
         while stack:
             program, children = stack[-1]
             if child := next((child for child in children if child not in done), None):
-                stack.append((child, child._children()))
+                stack.append((child, iter(child.children)))
             else:
                 done[program] = None
                 stack.pop()
         return tuple(done)
-
-    def _children(self) -> Iterator[Program]:
-        return (step.program for step in self.steps if isinstance(step, Routine))
 
     @cached_property
     def sandboxed(self) -> bool:
@@ -194,7 +202,7 @@ class Program:
 
     @property
     def kind(self) -> Literal["composition", "loop", "sandboxed", "text"]:
-        if any(self._children()):
+        if self.children:
             return "composition"
         if self.loop and self.loop.declared:
             return "loop"

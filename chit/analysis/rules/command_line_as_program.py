@@ -2,9 +2,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from chit.analysis.cases import (
-    checked,
-)
+from chit.analysis.cases import checked
 from chit.analysis.commands import TOOLS, commands, words
 from chit.analysis.needs import called
 from chit.analysis.subject import Finding, Subject

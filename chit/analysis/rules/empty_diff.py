@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from chit.analysis.cases import READER, WRITER, call, project
 from chit.analysis.graph import graph
 from chit.analysis.subject import Finding, Subject
-from chit.analysis.summary import children, summary
 from chit.diagnostics import Rule
 from chit.ir.program import Program, Routine, templates
+from chit.ir.summary import summary
 from chit.ir.template import RunRef
 
 _BUILD, _REVIEW = call("build", "Add a flag.", by="coder"), call("review", "{{ diff }}")
@@ -45,4 +45,4 @@ def find(subject: Subject) -> Iterator[Finding]:
 @summary
 def _reads_diff(program: Program) -> bool:
     own = (RunRef("diff") in template for step in program.steps for _, template in templates(step))
-    return any(own) or any(map(_reads_diff, children(program)))
+    return any(own) or any(map(_reads_diff, program.children))

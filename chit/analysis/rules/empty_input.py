@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from chit.analysis.cases import greeted
-from chit.analysis.needs import required_inputs
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 from chit.ir.program import Program, Routine, Step
@@ -20,7 +19,7 @@ RULE = Rule(
 def find(subject: Subject) -> Iterator[Finding]:
     # A malformed placeholder is left out of its template, which then only seems empty.
     for step in subject.steps(Routine) if subject.origin.whole else ():
-        for name in required_inputs(step.program):
+        for name in step.program.required_inputs:
             if name in step.inputs and _starts_empty(subject.program, step, step.inputs[name]):
                 yield Finding(
                     ("steps", step.id, "inputs", name),

@@ -71,7 +71,7 @@ def _against_text(step: Step, value: Text, equals: str) -> tuple[str, str] | Non
     if equals and not equals.startswith(value.opening):
         help = 'use `"checks-pass"`' if isinstance(step, Check) else "compare another step"
         return f"it is {value.source}", help
-    if isinstance(step, Ask) and step.gate and equals.lower() not in ("y", "yes"):
+    if isinstance(step, Ask) and step.stops_at(equals):
         return "a gate stops the run at anything but yes", "remove `gate`, or compare with `yes`"
     if value.template is not None and not _fits(value.template, equals):
         return f"it is {value.source}", "compare with a text that its template can give"

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
 from chit.analysis.bounds import CEILING, bounds
+from chit.analysis.budgets import budgets
 from chit.analysis.cases import agent, asked, until
-from chit.analysis.needs import budgets
 from chit.analysis.subject import Finding, Subject
-from chit.analysis.summary import children
 from chit.diagnostics import Rule
 from chit.ir.program import Call
 from chit.json_values import Json
@@ -33,7 +32,7 @@ def find(subject: Subject) -> Iterator[Finding]:
     multiplied = calls > sum(1 for _ in subject.steps(Call))
     if calls <= _MANY or not multiplied or any(budgets(program)):
         return
-    if all(bounds(child).calls <= _MANY for child in children(program)):  # Else it is said there.
+    if all(bounds(child).calls <= _MANY for child in program.children):  # Else it is said there.
         looping = program.loop and program.loop.max_iterations > 1
         yield Finding(
             ("loop", "max_iterations") if looping else (),

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from chit.analysis.cases import greeted
-from chit.analysis.needs import required_inputs
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Related, Rule, nearest
 from chit.ir.program import Routine
@@ -20,7 +19,7 @@ def find(subject: Subject) -> Iterator[Finding]:
     for step in subject.steps(Routine):
         child = step.program
         unexpected = step.inputs.keys() - child.inputs.keys()
-        for name in required_inputs(child):
+        for name in child.required_inputs:
             if name in step.inputs or nearest(name, unexpected):  # Misspelt, and reported.
                 continue
             value = f"{{{{ inputs.{name} }}}}" if name in subject.program.inputs else "..."

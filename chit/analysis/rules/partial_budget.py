@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from chit.analysis.budgets import budgets
 from chit.analysis.cases import READER, agent, call, project
-from chit.analysis.needs import budgets
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 from chit.ir.capabilities import ADAPTERS

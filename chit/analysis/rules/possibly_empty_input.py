@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from chit.analysis.cases import greeted
-from chit.analysis.needs import required_inputs
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 from chit.ir.program import Check, Program, Routine, Step
@@ -25,7 +24,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     for step in subject.steps(Routine) if subject.origin.whole else ():
-        for name in required_inputs(step.program):
+        for name in step.program.required_inputs:
             reasons = [_why_empty(subject.program, step, p) for p in step.inputs.get(name, ()) if p]
             if reasons and all(reasons):
                 yield Finding(

@@ -3,9 +3,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-from chit.analysis.cases import (
-    checked,
-)
+from chit.analysis.cases import checked
 from chit.analysis.commands import LAUNCHERS, TOOLS, command_lists
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule

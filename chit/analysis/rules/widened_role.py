@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from chit.analysis.cases import asked
-from chit.analysis.needs import PERMISSIONS
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
+from chit.ir.participants import PERMISSIONS
 from chit.json_values import Json
 
 

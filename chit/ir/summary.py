@@ -5,13 +5,9 @@ from functools import wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from chit.ir.program import Program, Routine
+from chit.ir.program import Program
 
 Fact = TypeVar("Fact")
-
-
-def children(program: Program) -> list[Program]:
-    return [step.program for step in program.steps if isinstance(step, Routine)]
 
 
 def summary(compute: Callable[[Program], Fact]) -> Callable[[Program], Fact]:
@@ -24,7 +20,7 @@ def summary(compute: Callable[[Program], Fact]) -> Callable[[Program], Fact]:
     @wraps(compute)
     def of(program: Program) -> Fact:
         if program not in known:
-            ready = all(child in known for child in children(program))
+            ready = all(child in known for child in program.children)
             for member in (program,) if ready else program.family:
                 if member not in known:
                     known[member] = compute(member)
