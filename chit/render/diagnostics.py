@@ -9,9 +9,9 @@ from chit.render.excerpt import excerpt
 from chit.render.plain import flat, paint
 
 
-def as_text(diagnostics: Iterable[Diagnostic], color: bool = False) -> str:
+def as_text(diagnostics: Iterable[Diagnostic], color: bool = False, screen: int = 0) -> str:
     """Safe to print as it is. Making it inert again would spell its colours out."""
-    return "\n\n".join("\n".join(_lines(diagnostic, color)) for diagnostic in diagnostics)
+    return "\n\n".join("\n".join(_lines(diagnostic, color, screen)) for diagnostic in diagnostics)
 
 
 def as_json(diagnostics: Iterable[Diagnostic]) -> list[Json]:
@@ -48,7 +48,7 @@ def address(location: Location) -> str:
     return f"{flat(location.source.name)}:{where.line}:{where.column}"
 
 
-def _lines(diagnostic: Diagnostic, color: bool) -> Iterator[str]:
+def _lines(diagnostic: Diagnostic, color: bool, screen: int) -> Iterator[str]:
     def styled(style: str, text: str) -> str:
         return paint(text, style, color)
 
@@ -61,7 +61,7 @@ def _lines(diagnostic: Diagnostic, color: bool) -> Iterator[str]:
     heading = styled(diagnostic.severity, f"{diagnostic.severity}[{diagnostic.rule}]")
     yield heading + styled("bold", f": {flat(diagnostic.message)}")
     for location, arrow, style, mark, label in places:
-        shown = excerpt(location)
+        shown = excerpt(location, screen)
         yield f"{gutter}{styled('frame', arrow)} {address(location)}{'' if shown else label}"
         if shown:
             yield f"{styled('frame', f'{span(location).line:>{len(gutter)}} |')} {shown.text}"

@@ -9,7 +9,9 @@ from chit.diagnostics import Location
 from chit.frontend.spans import span
 from chit.render.plain import inert
 
-_WIDTH = 92
+_WIDEST = 92
+_NARROWEST = 40
+_AROUND = 13  # The gutter, and an ellipsis at each end.
 
 
 class Excerpt(NamedTuple):
@@ -19,20 +21,22 @@ class Excerpt(NamedTuple):
     """Where the mark starts and how wide it is, in a terminal's columns."""
 
 
-def excerpt(location: Location) -> Excerpt | None:
+def excerpt(location: Location, screen: int = 0) -> Excerpt | None:
+    """`screen` is the terminal's width, if there is one."""
     if not location.source.text.strip():
         return None
     where = span(location)
+    width = max(min(screen - _AROUND, _WIDEST), _NARROWEST) if screen else _WIDEST
     line = _lines(location.source.text)[where.line - 1]
     start = where.column - 1
     end = where.end_column - 1 if where.end_line == where.line else len(line)
     left = len(line[: min(start, 200)]) - len(line[: min(start, 200)].lstrip())
     right = len(line)
-    if cut := right - left > _WIDTH:
-        margin = max(20, (_WIDTH - (end - start)) // 2)
-        cut = (first := min(start - margin, right - _WIDTH)) > left
+    if cut := right - left > width:
+        margin = max(20, (width - (end - start)) // 2)
+        cut = (first := min(start - margin, right - width)) > left
         left = max(left, first)
-        right = min(right, left + _WIDTH)
+        right = min(right, left + width)
     before = ("..." if cut else "") + _shown(line[left:start])
     marked, after = _shown(line[start : min(end, right)]), _shown(line[end:right])
     text = before + marked + after + ("..." if right < len(line) else "")

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 from chit.wording import cut, cut_middle
 
-# Control characters but tab and newline, the marks that reorder text, and undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters but tab and newline, and undecodable bytes.
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff"
+# What reorders the text around it, or hides in it.
+_MARKS = "\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff"
 _STYLES = {"error": "1;31", "warning": "1;33", "note": "36", "ok": "32"}
 _STYLES |= {"frame": "1;34", "help": "1;36", "bold": "1"}
 _LONGEST_FLAT = 1000
@@ -17,9 +19,10 @@ def paint(text: str, style: str, color: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text
 
 
-def inert(text: str) -> str:
-    """Text that a terminal shows and does not obey."""
-    return _UNSAFE.sub(_escape, text.replace("\r\n", "\n"))
+def inert(text: str, keep_marks: bool = False) -> str:
+    """Text that a terminal shows and does not obey. Prose in some scripts needs its marks."""
+    unsafe = _CONTROLS if keep_marks else _CONTROLS + _MARKS
+    return re.sub(f"[{unsafe}]", _escape, text.replace("\r\n", "\n"))
 
 
 def _escape(found: re.Match[str]) -> str:

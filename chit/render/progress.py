@@ -1,11 +1,9 @@
 """A run's events as lines of progress."""
 
-from datetime import datetime
-
 from chit.render.plain import duration, one_line
 from chit.runs import events as ev
 from chit.runs.receipt import Receipt, Spend, StepRecord
-from chit.runs.wording import step_path
+from chit.runs.wording import clock, step_path
 from chit.wording import count, listing
 
 
@@ -90,9 +88,12 @@ def cost(spend: Spend, live: bool = False) -> str:
     return ", ".join(parts) + " so far" * live
 
 
+def price(spend: Spend) -> str:
+    """The cost alone, for a column."""
+    if spend.calls_without_cost == spend.calls:
+        return "unknown" if spend.calls else ""
+    return dollars(spend.cost_usd) + " + ?" * bool(spend.calls_without_cost)
+
+
 def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
-
-
-def clock(milliseconds: int) -> str:
-    return f"{datetime.fromtimestamp(milliseconds / 1000):%Y-%m-%d %H:%M}"

@@ -10,8 +10,12 @@ from chit.wording import count
 _STATUSES = {"not-compared": "not compared, since one side has errors"}
 
 
-def as_text(report: Report, color: bool = False) -> str:
-    blocks = [diagnostics.as_text(report.diagnostics, color), _changes(report), summary(report)]
+def as_text(report: Report, color: bool = False, screen: int = 0) -> str:
+    blocks = [
+        diagnostics.as_text(report.diagnostics, color, screen),
+        _changes(report),
+        summary(report),
+    ]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -52,7 +56,8 @@ def summary(report: Report) -> str:
     what = flat(checked[0]) if len(checked) == 1 else count(len(checked), "target")
     line = f"Checked {what if checked else 'the config'}: {', '.join(totals) or 'no faults'}."
     if report.diagnostics:
-        line += f" `chit check --explain {report.diagnostics[0].rule}` says more."
+        gravest = min(report.diagnostics, key=lambda each: each.severity != "error")
+        line += f" `chit check --explain {gravest.rule}` says more."
     return line
 
 

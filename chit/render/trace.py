@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from chit.render.ending import changes, check_report, headline, next_commands, notes, paragraphs
 from chit.render.plain import duration, one_line, table
-from chit.render.progress import clock, dollars, judgement, step_facts, who
+from chit.render.progress import judgement, price, step_facts, who
 from chit.runs.events import Address, Judged, Stored
 from chit.runs.receipt import Receipt, StepRecord
 from chit.runs.timeline import in_order
+from chit.runs.wording import clock
 
 
 def trace(receipt: Receipt, full: bool = False) -> str:
@@ -27,10 +28,7 @@ def trace(receipt: Receipt, full: bool = False) -> str:
 def run_table(receipts: Iterable[Receipt]) -> str:
     rows = [("RUN", "ROUTINE", "STATUS", "STARTED", "TIME", "COST")]
     for receipt in receipts:
-        spend = receipt.spend[()]
-        known = dollars(spend.cost_usd) if spend.calls_without_cost < spend.calls else ""
-        cost = known + ("+?" if known else "?") if spend.calls_without_cost else known or "-"
-        cost = cost if receipt.ready.replies is None else "rehearsed"
+        cost = price(receipt.spend[()]) or "-" if receipt.ready.replies is None else "rehearsed"
         rows.append(
             (
                 receipt.id,

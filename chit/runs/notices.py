@@ -1,11 +1,43 @@
-"""What a person should know of a run before taking its patch. Every view says it in these words."""
+"""What a person should know of a run. Every view says it in these words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from chit.runs.receipt import Receipt
+from chit.runs.wording import clock, step_name
 from chit.wording import listing
 from chit.workspace.litter import is_litter
 
 
+class Reason(NamedTuple):
+    is_fault: bool
+    message: str
+    help: str | None = None
+
+
+def reasons(receipt: Receipt) -> Iterator[Reason]:
+    """Why it has stopped, or waits."""
+    if receipt.error:
+        yield Reason(True, receipt.error, receipt.done.help if receipt.done else None)
+    pause = receipt.pause
+    if pause and pause.reason == "question":
+        yield Reason(False, f"{step_name(pause.address)} asks: {pause.message}")
+    elif pause:
+        yield Reason(
+            False, pause.message + (f" (until {clock(pause.until)})" if pause.until else "")
+        )
+    if receipt.applied and receipt.applied.error:
+        yield Reason(True, f"not applied: {receipt.applied.error}")
+
+
 def warnings(receipt: Receipt) -> list[str]:
+    """A run can succeed in spite of a check, if its author left that out of `until`."""
+    failed = [str(check) for check in receipt.failed_checks if receipt.succeeded]
+    uncounted = f"Checks that failed, and did not count toward `until`: {listing(failed)}"
+    return [uncounted] * bool(failed) + objections(receipt)
+
+
+def objections(receipt: Receipt) -> list[str]:
     """Reasons not to apply it unread."""
     found = []
     if receipt.patch and receipt.patch.flagged:

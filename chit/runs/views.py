@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from chit.errors import ChitError
 from chit.json_values import Json, present
+from chit.runs.advice import going_on
 from chit.runs.events import Judged, Pause, Signal, Stored, Text
 from chit.runs.receipt import Receipt, Spend, StepRecord
 from chit.runs.wording import step_path
@@ -79,7 +80,6 @@ def result_json(receipt: Receipt) -> Json:
         and address[0].iteration == judged.iteration
         and step.finished
     }
-    verb = "apply" if state == "pending" else "resume" if receipt.status == "paused" else "trace"
     return {
         **summary_json(receipt),
         "phase": "finished",
@@ -105,7 +105,7 @@ def result_json(receipt: Receipt) -> Json:
             for check in step.checks
         ],
         "notes": receipt.notes,
-        "nextCommand": f"chit {verb} {receipt.id}",
+        "nextCommand": _next_command(receipt, state),
     }
 
 
@@ -167,6 +167,12 @@ def spend_json(spend: Spend) -> Json:
             else {"knownCostUsd": cost, "callsOfUnknownCost": spend.calls_without_cost}
         ),
     }
+
+
+def _next_command(receipt: Receipt, state: str) -> str:
+    if receipt.status == "paused" and (advice := going_on(receipt)):
+        return advice.command
+    return f"chit {'apply' if state == 'pending' else 'trace'} {receipt.id}"
 
 
 def _outcome_json(receipt: Receipt) -> Json:

@@ -1,5 +1,7 @@
 """How messages name the parts of a run."""
 
+from datetime import datetime
+
 from chit.runs.events import Address
 
 
@@ -19,3 +21,7 @@ def branch_command(run_id: str) -> str:
 def more_iterations(reached: int) -> int:
     """The limit to suggest to one whose loop has run out."""
     return reached + 2
+
+
+def clock(milliseconds: int) -> str:
+    return f"{datetime.fromtimestamp(milliseconds / 1000):%Y-%m-%d %H:%M}"

@@ -49,3 +49,11 @@ def test_colour_adds_nothing_but_colour():
     faults = [Diagnostic("slug", "warning", "odd", Location(Source("a.json", "[1]"), (0,)))]
     coloured = as_text(faults, color=True)
     assert coloured != as_text(faults) == re.sub(r"\x1b\[[\d;]*m", "", coloured)
+
+
+@pytest.mark.parametrize("before", [0, 60, 300])
+def test_an_excerpt_fits_a_terminal_so_that_its_carets_stay_under_it(before):
+    source = Source("a.json", json.dumps(["x" * before, "FAULT", "y" * 300]))
+    lines = as_text([Diagnostic("slug", "error", "odd", Location(source, (1,)))], screen=80)
+    assert marked(lines.splitlines()) == '"FAULT"'
+    assert max(map(len, lines.splitlines())) <= 80

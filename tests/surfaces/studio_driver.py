@@ -65,14 +65,15 @@ def implement(project):
     ]
 
 
-def launch(project, kind, document):
+def launch(project, kind, document, drive=True):
     """Start a plan or a batch, and drive it as far as it goes. Gives its id."""
     project.write({"job.json": document})
     start = (kind, "start", "job.json", "--json")
     id = project.chit(*start, "--confirm", project.chit(*start).json["approvalHash"]).json[
         f"{kind}_id"
     ]
-    project.chit(kind, "drive", id, code=None)
+    if drive:
+        project.chit(kind, "drive", id, code=None)
     return id
 
 

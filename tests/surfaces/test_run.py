@@ -252,3 +252,28 @@ def test_a_flood_of_output_costs_little_memory_and_a_bounded_prompt(project):
     assert len(prompt) < 30_000
     assert "\nfirst\n" in prompt
     assert "\nlast" in prompt
+
+
+def test_a_lone_dash_reads_the_task_from_stdin(project):
+    project.config(r=routine(read("a", "<{{ inputs.q }}>"), input="q"))
+    project.chit("run", "r", "-", stdin="the task\n")
+    assert "<the task>" in project.calls()[0]["prompt"]
+
+
+def test_a_piped_result_keeps_the_marks_of_its_script(project):
+    project.config(r=routine(read("a")))
+    project.script({"text": "\u05d0\u200f!\x1b[2J"})
+    assert project.chit("run", "r").stdout == "\u05d0\u200f!\\x1b[2J\n"
+    assert "\u05d0\\u200f!" in project.chit("trace").stdout
+
+
+def test_a_failed_check_with_no_writer_is_not_advised_to_resume(project):
+    project.config(r=routine(check("false")))
+    advice = project.chit("run", "r", code=1).stdout.partition("Next:")[2]
+    assert "chit run TARGET" in advice and "chit resume" not in advice
+
+
+def test_the_next_command_of_a_question_answers_it(project):
+    project.config(r=routine({"id": "q", "ask": "Go on?", "gate": True}))
+    command = project.chit("run", "r", "--json", code=3).json["nextCommand"]
+    project.chit(*command.split()[1:])

@@ -4,14 +4,17 @@ import json
 import re
 import socket
 from pathlib import Path
+from typing import get_args
 
 import psutil
 
 from chit.compiler import Compiler
+from chit.orchestration.policy import POLICIES
 from chit.render import config
+from chit.runs.events import Decision, Status
 from chit.surfaces.studio import topology
 from tests.support.project import REPOSITORY, eventually
-from tests.support.routines import check, loop, read, review, routine, write
+from tests.support.routines import AGENTS, APPROVED, PASS, check, loop, read, review, routine, write
 from tests.surfaces.studio_driver import (
     MARKUP,
     copy_run,
@@ -43,6 +46,8 @@ def test_data_needs_the_token_and_a_local_host(project):
             assert response.status == 200 and studio.token not in response.text
             assert "default-src 'none'" in response.headers["Content-Security-Policy"]
             assert response.headers["Referrer-Policy"] == "no-referrer"
+        for path in ("/../app.py", "/%2e%2e/app.py", "/static/../app.py"):
+            assert studio.request(path).status == 404
         assert studio.get("runs")["past"] == []
         assert "no runs" in studio.get("runs/last", 409)["message"]
         assert "whole number" in studio.get("runs", 400, **{"from": "-1"})["message"]
@@ -64,14 +69,14 @@ def test_a_finished_run_and_its_damaged_neighbours(project):
         run = studio.get(f"runs/{id}")
         assert (run["status"], run["iterations"], run["files"]) == ("converged", 2, 1)
         assert run["cost"].endswith("$0.02 + 2 calls of unknown cost")
-        assert f"chit apply {id}" in dict(studio.get(f"runs/{id}/next"))
+        assert f"chit apply {id}" in dict(studio.get(f"runs/{id}/next")["advice"])
 
         steps = studio.get(f"runs/{id}/steps")
         rows = {row["key"]: row for row in steps["rows"]}
         assert [rows[f"={n}"]["decision"] for n in (1, 2)] == ["continue", "converged"]
         assert rows["build@2"]["bar"][0] == 0
         assert rows["build@2"]["bar"][1] <= rows["review@2"]["bar"][0]
-        assert rows["review@1"]["usage"]["costUsd"] is None
+        assert (rows["build@1"]["price"], rows["review@1"]["price"]) == ("$0.01", "unknown")
         assert steps["states"]["review"] == {"key": "review@2", "status": "ok"}
         earlier = studio.get(f"runs/{id}/steps", step="build@1")["states"]
         assert (earlier["review"]["status"], earlier["/"]["status"]) == ("unmet", "continue")
@@ -117,6 +122,7 @@ def test_only_a_post_with_the_token_stops_a_run(project):
             assert studio.request(stop).status in (404, 405)
             assert studio.request(stop, "POST", Authorization=None).status == 401
             assert not studio.get("runs/last")["stopping"]
+            assert studio.get("runs/last")["cost"] == "no call has ended yet"
             assert studio.request(stop, "POST").status == 200
             assert run.wait(60) == 130
             assert studio.get("runs/last")["status"] == "cancelled"
@@ -161,6 +167,66 @@ def test_a_plan_at_its_gate_is_shown_and_left_as_it_is(project):
         run = studio.get(f"runs/{plan['states']['first']['key']}")
         assert (run["partOf"], run["digest"]) == (id, plan["tasks"][1]["digest"])
     assert files() == before
+
+
+def test_a_batch_that_nobody_drives_waits_for_a_person(project):
+    project.script(*implement(project)[2:])
+    id = launch(project, "batch", {"tasks": [task("a", claimedPaths=["a.html"])]}, drive=False)
+    with studio_in(project) as studio:
+
+        def standing():
+            (job,) = studio.get("batches")["jobs"]
+            return job["status"], job["group"]
+
+        eventually(lambda: standing() == ("needs_driving", "Waiting for you"))
+        assert studio.get(f"jobs/{id}")["tasks"][0]["status"] == "needs_driving"
+        project.chit("batch", "drive")
+        assert standing() == ("ready_for_review", "Waiting for you")
+        project.chit("cleanup", id, "--discard")
+        assert standing() == ("cleaned_up", "Past")
+        assert "key" not in studio.get(f"jobs/{id}")["states"]["a"]
+
+
+def test_a_patch_is_shown_with_all_that_speaks_against_it(project):
+    project.commit({"a": "old\n"})
+    project.config(r=loop(write(), review(), check("exit 3"), until=APPROVED))
+    project.script({"match": "BUILD", "write": {"a": 'x = "\u200f" * 100\n', "b\nc": ""}}, PASS)
+    project.chit("run", "r")
+    with studio_in(project) as studio:
+        (notice,) = studio.get("runs/last")["notices"]
+        assert notice["tone"] == "warn" and notice["message"].endswith("`until`: exit 3")
+        page = studio.get("runs/last/patch")
+        assert [each["path"] for each in page["files"]] == ["a", "b\\nc"]
+        assert page["sections"][0]["lines"][-1]["text"] == 'x = "\\u200f" * 100'
+        project.write({"a": "mine\n"})
+        assert studio.get("runs/last/next")["advice"][0][1] == "its patch conflicts"
+        project.write({"a": "old\n"})
+        project.git("apply", *project.root.glob(".chit/runs/*/changes.patch"))
+        assert studio.get("runs/last/next") == {"applied": True, "advice": []}
+
+
+def test_no_answer_holds_an_env_value(project):
+    project.global_config({"profiles": {"keyed": {"adapter": "claude", "env": {"KEY": "s3cret"}}}})
+    agents = {"writer": AGENTS["writer"] | {"profile": "keyed"}}
+    project.config(r=routine(write()) | {"agents": agents})
+    project.script({"write": {"a": "a"}})
+    project.chit("run", "r")
+    views = ["", "/details", "/output", "/steps", "/step", "/patch", "/next", "/program"]
+    with studio_in(project) as studio:
+        paths = ["config", "runs", *(f"runs/last{view}" for view in views)]
+        answers = json.dumps([studio.get(path, step="build@1") for path in paths])
+    assert '"KEY"' in answers and "s3cret" not in answers
+    with studio_in(project, "--no-global") as studio:
+        assert "global" not in [layer["name"] for layer in studio.get("config")["layers"]]
+
+
+def test_every_status_has_a_tone():
+    statuses = {*get_args(Status), *get_args(Decision)}
+    statuses |= {
+        word for each in POLICIES.values() for word in (*each.words.values(), each.finished)
+    }
+    tones = (STATIC / "parts.js").read_text().partition("const TONES")[2].partition("};")[0]
+    assert statuses - set(re.findall(r'"([\w-]+)"', tones)) == set()
 
 
 def test_pages_of_a_patch_add_up_to_the_change(project):

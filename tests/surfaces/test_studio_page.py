@@ -104,7 +104,6 @@ def test_a_live_run_from_its_start_to_its_patch(project, page, expect):
         page.get_by_role("link", name="Patch").click()
         expect(page.locator("ins")).to_have_text(MARKUP)
         assert page.locator("#app :is(b, script, img[onerror])").count() == 0
-        assert page.title().endswith("chit studio")
 
         page.set_viewport_size({"width": 360, "height": 700})
         for tab in ("Steps", "Details", "Patch"):
@@ -131,6 +130,17 @@ def test_the_keyboard_stops_a_run(project, page, expect):
         expect(page.get_by_role("status")).to_have_text("cancelled")
         expect(page.get_by_role("button", name="chit resume")).to_be_visible()
         expect(page.locator("main")).to_be_focused()
+
+
+def test_a_question_is_shown_as_it_was_asked(project, page, expect):
+    question = "Run echo `rm -rf build` and `whoami`.txt?"
+    project.config(r=routine({"id": "gate", "ask": question, "gate": True}))
+    project.chit("run", "r", code=3)
+    with studio_in(project) as studio:
+        page.goto(studio.url)
+        expect(page.locator(".notice")).to_have_text(f"`gate` asks: {question}")
+        expect(page.locator(".entries h2")).to_have_text(["Waiting for you"])
+        expect(page.get_by_role("button", name="--answer yes")).to_be_visible()
 
 
 def test_a_batch_leads_to_its_runs_and_back(project, page, expect):

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from chit.errors import UsageError
-from chit.render.ending import file_list, take_branch
+from chit.render.ending import file_list
 from chit.runs import applying
+from chit.runs.advice import take_branch
 from chit.runs.notices import warnings
 from chit.runs.store import Store
 from chit.runs.views import applied_json

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 import typer
 
-from chit.render.ending import ending, paragraphs, while_running
-from chit.render.plain import next_lines
+from chit.render.ending import ending, paragraphs
+from chit.render.plain import inert, next_lines
 from chit.render.progress import progress_line
+from chit.runs.advice import while_running
 from chit.runs.events import Event
 from chit.runs.receipt import Receipt
 from chit.runs.views import result_json, state_json
@@ -57,7 +58,7 @@ def show_ending(receipt: Receipt) -> None:
     output = (receipt.output or "").removesuffix("\n").removesuffix("\r")
     if receipt.ready.place == "checkout":
         if output:
-            show(output)
+            print(inert(output, keep_marks=not sys.stdout.isatty()), flush=True)
         tell(f"\n{ending(receipt)}")
     else:
         tell("")

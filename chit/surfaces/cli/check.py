@@ -11,7 +11,7 @@ from chit import checker
 from chit.errors import UsageError
 from chit.render import report as views
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_json, wants_color
+from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_json, wants_color, width_of
 
 
 class Format(StrEnum):
@@ -72,7 +72,7 @@ def check(
     )
     match Format.json if as_json else format:
         case Format.text:
-            print(views.as_text(report, wants_color(sys.stdout)), flush=True)
+            print(views.as_text(report, wants_color(sys.stdout), width_of(sys.stdout)), flush=True)
         case Format.json:
             show_json(views.as_json(report))
         case Format.sarif:

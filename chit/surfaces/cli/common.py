@@ -68,14 +68,18 @@ def tell(text: str) -> None:
 
 def fitted(prose: str, stream: TextIO) -> str:
     """Wrapped for a terminal. A pipe gets whole lines, to be searched."""
-    columns = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
-    return wrap(prose, columns) if columns else prose
+    return wrap(prose, columns) if (columns := width_of(stream)) else prose
+
+
+def width_of(stream: TextIO) -> int:
+    return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
 
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     from chit.render.diagnostics import as_text
 
-    print(as_text(diagnostics, color=wants_color(sys.stderr)), end="\n\n", file=sys.stderr)
+    text = as_text(diagnostics, wants_color(sys.stderr), width_of(sys.stderr))
+    print(text, end="\n\n", file=sys.stderr)
 
 
 def can_redraw() -> bool:

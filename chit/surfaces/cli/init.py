@@ -9,6 +9,7 @@ import typer
 
 from chit.errors import UsageError
 from chit.ir.capabilities import AGENT_CLIS
+from chit.render.plain import next_lines
 from chit.starter.config_file import SCHEMA_NAME, Starter, add_starter
 from chit.starter.routines import Template
 from chit.surfaces.cli.common import AsJson, show, show_json
@@ -75,11 +76,10 @@ def _account(starter: Starter) -> str:
         lines.append("\nIt runs in a sandbox, which needs a repository. Run `git init` first.")
     if starter.missing_cli:
         lines.append(f"\nNo agent CLI is on the PATH. Install one first: {', '.join(AGENT_CLIS)}.")
-    lines += [
-        "\nNext:",
-        f"  chit inspect {name}",
-        f"  chit run {name}{_EXAMPLES[starter.template]}",
+    next = [
+        (f"chit inspect {name}", "see what it would run"),
+        (f"chit run {name}{_EXAMPLES[starter.template]}", "run it"),
     ]
     if starter.template == "text":
-        lines.append("  chit init NAME --template loop  # a routine that changes code")
-    return "\n".join(lines)
+        next.append(("chit init NAME --template loop", "add one that changes code"))
+    return "\n".join([*lines, "", next_lines(next)])

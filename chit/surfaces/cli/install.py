@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from chit.surfaces.cli import completion
-from chit.surfaces.cli.common import AsJson, show, show_diagnostics, show_json
+from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_diagnostics, show_json
 from chit.surfaces.cli.run_options import Unenforced
 from chit.surfaces.skill import installing
 from chit.wording import listing
@@ -42,6 +42,7 @@ def install(
         bool, typer.Option("--force", help="Replace a skill that chit installed.")
     ] = False,
     allow_unenforced: Unenforced = False,
+    no_global: NoGlobal = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a target a slash command in Claude Code.
@@ -49,7 +50,13 @@ def install(
     A file that you wrote or edited is never replaced, even with --force.
     """
     skill = installing.install(
-        target, Path.cwd(), to=to, name=name, force=force, allow_unenforced=allow_unenforced
+        target,
+        Path.cwd(),
+        to=to,
+        name=name,
+        force=force,
+        allow_unenforced=allow_unenforced,
+        use_global=not no_global,
     )
     if skill.warnings:
         show_diagnostics(skill.warnings)

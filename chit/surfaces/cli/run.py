@@ -36,7 +36,7 @@ _CHECK_SECONDS = 30 * 60
 def run(
     target: Target,
     value: Annotated[
-        list[str] | None, typer.Argument(help="Its only input: one text, or files.")
+        list[str] | None, typer.Argument(help="Its only input: one text, files, or - for stdin.")
     ] = None,
     input: Annotated[
         list[str] | None,
@@ -83,12 +83,19 @@ def run(
         allow_unenforced_permissions=allow_unenforced,
         id=_forced_id(),
     )
-    pending = project.start(compiled, launch, task=value or None, approved=approved)
+    pending = project.start(
+        compiled,
+        launch,
+        task=[read_text(None)] if value == ["-"] else value or None,
+        approved=approved,
+    )
     attend(pending, background, wait, as_json)
 
 
 def converge(
-    value: Annotated[str | None, typer.Argument(metavar="[TASK]", help="What to do.")] = None,
+    value: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="What to do, or - for stdin.")
+    ] = None,
     task: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The same, as an option.")
     ] = None,
@@ -143,7 +150,8 @@ def converge(
         allow_unenforced_permissions=allow_unenforced,
         id=_forced_id(),
     )
-    pending = project.start(compiled, launch, task=task or value or "", approved=approved)
+    text = read_text(None) if "-" in (task, value) else task or value or ""
+    pending = project.start(compiled, launch, task=text, approved=approved)
     attend(pending, background, wait, as_json)
 
 

@@ -21,8 +21,8 @@ _PATIENCE_SECONDS = 9 * 60
 _STILL_RUNNING = 4
 
 
-def start(target: str, session: str, allow_unenforced: bool) -> Run:
-    project = Project(surface=SURFACE)
+def start(target: str, session: str, allow_unenforced: bool, use_global: bool) -> Run:
+    project = Project(use_global=use_global, surface=SURFACE)
     compiled = project.compiler.compile(target)
     program, words = compiled.runnable(), read_text(None)
     input = words_input(program)
@@ -54,12 +54,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="run")
     parser.add_argument("--target", required=True)
     parser.add_argument("--allow-unenforced-permissions", action="store_true", dest="unenforced")
+    parser.add_argument("--no-global", action="store_true")
     parser.add_argument("action", choices=["start", "wait"])
     parser.add_argument("id", help="the chat's session for `start`, and the run for `wait`")
     args = parser.parse_args()
     try:
         if args.action == "start":
-            return wait(start(args.target, args.id, args.unenforced))
+            return wait(start(args.target, args.id, args.unenforced, not args.no_global))
         return wait(Store.at(Path()).find(args.id))
     except (ChitError, OSError) as error:
         complain(explained(error))

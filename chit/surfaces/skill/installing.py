@@ -43,8 +43,9 @@ def install(
     name: str | None = None,
     force: bool = False,
     allow_unenforced: bool = False,
+    use_global: bool = True,
 ) -> Installed:
-    compiler = Compiler(cwd, surface=SURFACE)
+    compiler = Compiler(cwd, use_global=use_global, surface=SURFACE)
     procedure, copy = "relay.md", None
     if compiler.config.target(target):
         compiled = compiler.compile(target)
@@ -67,8 +68,9 @@ def install(
     about = compiled.description
     file = f"{name}.json"  # A routine with no id takes its file's name.
     runs = f'"$(dirname "$0")/{file}"' if copy else shlex.quote(target)
+    flags = " --allow-unenforced-permissions" * allow_unenforced + " --no-global" * (not use_global)
     contents = {
-        folder.SCRIPT: _script(runs, allow_unenforced),
+        folder.SCRIPT: _script(runs + flags),
         **({file: copy} if copy else {}),
         "SKILL.md": page(name, str(about or f"Run {name} with chit."), input, procedure).encode(),
     }
@@ -112,8 +114,7 @@ def _path(name: str, to: Path | None) -> Path:
     return (to or settings / "skills").absolute() / name
 
 
-def _script(quoted_target: str, allow_unenforced: bool) -> bytes:
+def _script(arguments: str) -> bytes:
     """It names this Python, since the chat's shell may not have chit on its PATH."""
     command = shlex.join([sys.executable, "-P", "-X", "utf8", "-m", __package__])
-    flag = " --allow-unenforced-permissions" * allow_unenforced
-    return os.fsencode(f'#!/bin/sh\nexec {command} --target {quoted_target}{flag} "$@"\n')
+    return os.fsencode(f'#!/bin/sh\nexec {command} --target {arguments} "$@"\n')

@@ -14,7 +14,6 @@ from chit.compiler import Compiler
 from chit.errors import ChitError, UsageError
 from chit.json_values import Json
 from chit.render import config
-from chit.render.ending import advice
 from chit.runs.control import request_stop
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
@@ -45,7 +44,7 @@ class Studio:
             "runs/{id}/step": of_run(lambda receipt, r: steps.detail(receipt, _word(r, "step"))),
             "runs/{id}/patch": of_run(lambda receipt, r: patch.page(receipt, _word(r, "at"))),
             # This one asks git, so it has a receipt of its own and keeps no other view waiting.
-            "runs/{id}/next": lambda r: runs.without_trace(advice(Receipt.read(self._run(r)))),
+            "runs/{id}/next": lambda r: runs.what_next(Receipt.read(self._run(r))),
             "runs/{id}/program": lambda r: topology.describe(self._run(r).program()),
             "plans": lambda r: jobs.listing(self._store, "plan", _number(r, "from")),
             "batches": lambda r: jobs.listing(self._store, "batch", _number(r, "from")),

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 
 from chit.errors import ChitError, UsageError
 from chit.json_values import Json
+from chit.render.plain import unbroken
 from chit.runs.events import Patch
 from chit.runs.receipt import Receipt
 
@@ -66,7 +67,8 @@ def _file_starts(text: mmap.mmap) -> list[int]:
 def _page(patch: Patch, text: mmap.mmap, starts: list[int], cursor: _Cursor) -> Json:
     def change(index: int) -> Json:
         found = patch.changes[index]
-        return asdict(found) | {"at": str(starts[index]), "flagged": found.path in patch.flagged}
+        shown = {"path": unbroken(found.path), "flagged": found.path in patch.flagged}
+        return asdict(found) | shown | {"at": str(starts[index])}
 
     ends = [*starts[1:], len(text)]
     begin, first = cursor.offset, bisect_right(starts, cursor.offset) - 1

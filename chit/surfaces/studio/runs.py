@@ -1,18 +1,19 @@
 """The list of runs, and one run as a whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from chit.errors import ChitError, explained
 from chit.json_values import Json, present
-from chit.render.plain import one_line
-from chit.render.progress import clock, cost
+from chit.render.ending import iterations_begun
+from chit.render.plain import duration, one_line
+from chit.render.progress import cost, price
 from chit.runs import notices
-from chit.runs.receipt import Receipt
+from chit.runs.advice import advice
+from chit.runs.receipt import Receipt, Spend
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.views import summary_json
-from chit.runs.wording import step_name
+from chit.runs.views import patch_state, summary_json
 from chit.surfaces.studio.receipts import Receipts
 from chit.surfaces.studio.texts import excerpt
 
@@ -48,6 +49,10 @@ def row(run: Run, receipts: Receipts) -> Json:
         return {"runId": run.id, "status": "damaged"}
 
 
+def figures_json(elapsed_ms: int, spend: Spend) -> Json:
+    return {"time": duration(elapsed_ms / 1000), "price": price(spend)}
+
+
 def problem(error: ChitError | OSError) -> Json:
     return present(message=str(error), help=explained(error).help)
 
@@ -56,30 +61,30 @@ def overview(receipt: Receipt) -> Json:
     ready, patch = receipt.ready, receipt.patch
     return _summary(receipt) | present(
         cost=cost(receipt.spend[()], receipt.status == "running"),
-        iterations=max((a[0].iteration for a in receipt.steps), default=0) if ready.loops else None,
+        iterations=iterations_begun(receipt) if ready.loops else None,
         recipe=ready.recipe,
         sources=ready.sources,
         stopping=receipt.status == "running" and receipt.run.stop_request.exists(),
-        applied=bool(patch) and receipt.is_applied,
         files=len(patch.changes) if patch else 0,
         hasOutput=bool(receipt.done and receipt.done.output),
         notices=list(_notices(receipt)),
     )
 
 
-def without_trace(advice: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The commands worth typing beside a page that shows all that `trace` would."""
-    return [pair for pair in advice if not pair[0].startswith("chit trace")]
+def what_next(receipt: Receipt) -> Json:
+    state = patch_state(receipt)
+    applied = state == "applied" and receipt.ready.place == "sandbox"
+    return {"applied": applied, "advice": list(advice(receipt, state))}
 
 
 def details(receipt: Receipt) -> Json:
-    ready, patch, applied = receipt.ready, receipt.patch, receipt.applied
+    ready, base, patch, applied = receipt.ready, receipt.ready.base, receipt.patch, receipt.applied
     facts = {
         "Digest": ready.digest,
         "Scope": ready.scope,
         "Ran in": "a sandbox" if ready.place == "sandbox" else "your checkout",
-        "Base commit": ready.base.commit if ready.base else None,
-        "Base tree": ready.base.tree if ready.base else None,
+        "Base commit": base and base.commit,
+        "Base tree": base and base.tree + ", with your uncommitted work" * bool(base.uncommitted),
         "Patch tree": patch.tree if patch else None,
         "Partial tree": receipt.partial_tree,
         "Applied to branch": applied.branch if applied else None,
@@ -94,22 +99,13 @@ def output(receipt: Receipt) -> Json:
 
 
 def _summary(receipt: Receipt) -> Json:
-    return summary_json(receipt) | {"about": one_line(receipt.task, 200)}
+    figures = figures_json(receipt.elapsed_ms, receipt.spend[()])
+    return summary_json(receipt) | figures | {"about": one_line(receipt.task, 200)}
 
 
 def _notices(receipt: Receipt) -> Iterator[Json]:
-    done = receipt.done
-    if receipt.status == "interrupted" and not done:
-        yield _notice("bad", "Its process died. Finished steps are kept.")
-    if done and done.error:
-        yield _notice("bad", done.error, done.help)
-    pause = receipt.pause
-    if pause and pause.reason == "question":
-        yield _notice("warn", f"{step_name(pause.address)} asks:", pause.message)
-    elif pause:
-        yield _notice("warn", pause.message, f"until {clock(pause.until)}" if pause.until else None)
-    if receipt.applied and receipt.applied.error:
-        yield _notice("bad", "The patch was not applied.", receipt.applied.error)
+    for reason in notices.reasons(receipt):
+        yield _notice("bad" if reason.is_fault else "warn", reason.message, reason.help)
     yield from (_notice("warn", warning) for warning in notices.warnings(receipt))
     yield from (_notice("note", note) for note in notices.notes(receipt))
 

@@ -6,14 +6,13 @@ from dataclasses import asdict
 
 from chit.errors import ChitError
 from chit.json_values import Json, present
-from chit.render.plain import one_line
+from chit.render.plain import duration, one_line
 from chit.render.progress import cost, judgement, who
-from chit.runs.events import Address, Judged, Signal
+from chit.runs.events import Address, CommandResult, Judged, Signal
 from chit.runs.receipt import Receipt, StepRecord
 from chit.runs.timeline import in_order
-from chit.runs.views import spend_json
 from chit.runs.wording import step_path
-from chit.surfaces.studio.runs import pages
+from chit.surfaces.studio.runs import figures_json, pages
 from chit.surfaces.studio.texts import excerpt
 
 PAGE = 200
@@ -42,7 +41,8 @@ def timeline(receipt: Receipt, start: int, selected: str) -> Json:
 
     return {
         "rows": [row(entry) for entry in entries[start : start + PAGE]],
-        "spans": {str(n): ends[n] - begins[n] for n in begins},
+        "times": {str(n): duration((ends[n] - begins[n]) / 1000) for n in begins},
+        "scale": max((ends[n] - begins[n] for n in begins), default=0) or 1,
         "total": len(entries),
         **pages(start, PAGE, len(entries)),
         **_states(receipt, _find(receipt, selected)),
@@ -71,8 +71,12 @@ def detail(receipt: Receipt, selected: str) -> Json:
         output=excerpt(run, output) if output else None,
         isJson=bool(finished and finished.is_json),
         otherReplies=[excerpt(run, r) for r in (step.replies[:-1] if output else step.replies)],
-        checks=[asdict(check) for check in checks],
+        checks=[_check(check) for check in checks],
     )
+
+
+def _check(check: CommandResult) -> Json:
+    return asdict(check) | {"command": str(check), "time": duration(check.elapsed_ms / 1000)}
 
 
 def _find(receipt: Receipt, selected: str) -> StepRecord | None:
@@ -115,8 +119,7 @@ def _step_row(receipt: Receipt, step: StepRecord) -> Json:
         who=who(started),
         status=status,
         activity=one_line(step.activity) if step.activity and status == "running" else None,
-        elapsedMs=receipt.step_elapsed_ms(step),
-        usage=spend_json(spend),
+        **figures_json(receipt.step_elapsed_ms(step), spend),
     )
 
 

@@ -78,3 +78,10 @@ def test_the_supervising_reviewer_sees_the_diff_and_remembers_its_chat(project):
 
     assert "+x = 1" in project.calls()[0]["prompt"]
     assert ["resume" in call["argv"] for call in project.calls()] == [False, True, False]
+
+
+def test_a_skill_installed_without_the_global_config_runs_without_it(project, tmp_path):
+    project.commit({"ask.json": ASK})
+    project.global_config({"profiles": 3})
+    project.chit("install", "ask.json", "--as", "claude-skill", "--to", tmp_path, "--no-global")
+    assert "The run succeeded." in chat(project, tmp_path / "ask", "Why?")

@@ -2,7 +2,7 @@
 
 import { IDLE, load } from "./api.js";
 import { h } from "./dom.js";
-import { cost, count, duration, moment, number, short } from "./format.js";
+import { count, moment, number, short } from "./format.js";
 import { graph } from "./graph.js";
 import { badge, commands, empty, facts, icon, line, loaded, notice, pager } from "./parts.js";
 import { section, spoken, text, tone } from "./parts.js";
@@ -24,8 +24,6 @@ const KINDS = {
   },
 };
 
-const GROUPS = { live: "Live", warn: "Waiting for you" };
-
 export function jobList(kind) {
   const { name, noun, about } = KINDS[kind];
   const slot = load(kind, { from: route().query.older });
@@ -40,9 +38,8 @@ export function jobList(kind) {
       .join(", "),
     facts: [job.title && job.id],
   });
-  const groupOf = (job) => (!job.cleanedAt && GROUPS[tone(job.status)]) || "Past";
   const groups = { Live: [], "Waiting for you": [], Past: [] };
-  for (const job of jobs) groups[groupOf(job)].push(entry(job));
+  for (const job of jobs) groups[job.group].push(entry(job));
   const start = commands([[`chit ${name} start FILE`, "see what it would run"]]);
   const none = slot.data && !jobs.length && !damage.length && before == null;
   return {
@@ -77,7 +74,6 @@ export function jobView(kind, id) {
           count(job.total, noun),
           job.maxParallel && `${job.maxParallel} at once`,
           job.cost,
-          job.cleanedAt && "cleaned up",
         ),
       ),
       job.drift && notice({ tone: "warn", message: DRIFT, help: job.drift.join("\n") }),
@@ -103,6 +99,7 @@ const approval = (job) =>
   facts([
     ["Base", hash(job.baseSha)],
     ["Branch", code(job.integrationBranch)],
+    ["Cluster", code(job.cluster)],
     ["Approval", hash(job.approvalHash)],
   ]);
 
@@ -125,8 +122,8 @@ function task(each) {
         h("strong", null, each.id),
         h("span.quiet", null, each.title),
         h("span.remark", { class: tone(each.status) }, doing ?? spoken(each.status)),
-        h("span.figure", null, each.elapsedMs && duration(each.elapsedMs)),
-        h("span.figure", null, cost(each.usage)),
+        h("span.figure", null, each.time),
+        h("span.figure", null, each.price),
       ),
       facts([
         ["Run", each.run_id && runLink(each.run_id)],

@@ -14,9 +14,10 @@ const TONES = {
     "continue",
     "needs_human",
     "needs_attention",
+    "needs_driving",
     "ready_for_apply",
   ],
-  off: ["cancelled", "skipped", "undone"],
+  off: ["cancelled", "skipped", "undone", "cleaned_up"],
 };
 
 // Each tone has a shape of its own, so colour is never the only sign.
@@ -50,9 +51,9 @@ export const badge = (status) =>
 
 export const tag = (text, kind) => h("span.tag", { class: kind }, text);
 
-/** One of chit's messages, in which backticks mark names and commands. */
+/** A message, with what is in backticks set as code. They stay, since a model may have meant them. */
 export const worded = (message) =>
-  message.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+  message.split(/(`[^`\n]+`)/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
 export const notice = ({ tone = "bad", message, help }) =>
   h(

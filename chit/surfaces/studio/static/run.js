@@ -2,9 +2,9 @@
 
 import { IDLE, LIVE, ONCE, load, post } from "./api.js";
 import { h } from "./dom.js";
-import { count, duration, moment, number, short } from "./format.js";
+import { count, moment, number, short } from "./format.js";
 import { graph, legend } from "./graph.js";
-import { badge, commands, facts, line, loaded, notice, section, tag, text, tone } from "./parts.js";
+import { badge, commands, facts, line, loaded, notice, section, tag, text } from "./parts.js";
 import { patchView } from "./patch.js";
 import { here, link, route } from "./route.js";
 import { timeline } from "./timeline.js";
@@ -18,20 +18,19 @@ export function runView(id, redraw) {
   return loaded(slot, (run) => {
     const views = { steps, output, patch: patchView, details };
     const tab = Object.keys(views).find((name) => name === route().query.tab) ?? "steps";
-    const more = tone(run.status) !== "good" || (run.files > 0 && !run.applied);
-    const advice = more && load(`runs/${id}/next`, { status: run.status }, IDLE * 5).data;
+    const { advice, applied } = load(`runs/${id}/next`, { status: run.status }, IDLE * 5).data ?? {};
     return [
-      heading(run, redraw),
+      heading(run, applied, redraw),
       stop.refused?.id === run.runId && notice(stop.refused),
       run.notices.map(notice),
-      more && h("div.next", null, commands(advice ?? [])),
+      advice?.length !== 0 && h("div.next", null, commands(advice ?? [])),
       tabs(run, tab),
       h("div.tab", { key: tab }, views[tab](run)),
     ];
   });
 }
 
-function heading(run, redraw) {
+function heading(run, applied, redraw) {
   return h(
     "header.title",
     null,
@@ -40,7 +39,7 @@ function heading(run, redraw) {
       null,
       h("h1", null, run.routineId),
       h("span.standing", { role: "status" }, badge(run.status)),
-      run.applied && tag("applied", "good"),
+      applied && tag("applied", "good"),
       run.rehearsal && tag("rehearsal"),
       run.status === "running" && stopButton(run, redraw),
     ),
@@ -48,7 +47,7 @@ function heading(run, redraw) {
     line(
       h("code", null, run.runId),
       moment(run.startedAt),
-      duration(run.elapsedMs),
+      run.time,
       run.iterations && count(run.iterations, "iteration"),
       run.rehearsal ? "no model was called" : run.cost,
       run.partOf && ["part of ", h("a.link", { href: link("plans", run.partOf) }, run.partOf)],
@@ -124,7 +123,7 @@ function origin({ recipe, sources, digest }) {
   return facts([
     ["Recipe", code(recipe?.id)],
     ["Manifest", code(recipe?.manifestPath)],
-    ["From", !recipe && code(sources.join(", "))],
+    ["Config read", !recipe && code(sources.join(", "))],
     ["Digest", code(short(digest), digest)],
   ]);
 }
@@ -157,7 +156,7 @@ function details(run) {
       text({ text: each.instructions }),
     );
   return [
-    loaded(load(`runs/${run.runId}/details`, { status: run.status }, ONCE), about),
+    loaded(load(`runs/${run.runId}/details`), about),
     loaded(
       program(run),
       ({ agents }) => agents.length > 0 && section("Agents", null, agents.map(agent)),

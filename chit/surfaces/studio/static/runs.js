@@ -2,7 +2,6 @@
 
 import { IDLE, load } from "./api.js";
 import { h } from "./dom.js";
-import { cost, duration } from "./format.js";
 import { commands, empty, loaded } from "./parts.js";
 import { route } from "./route.js";
 import { sidebar } from "./sidebar.js";
@@ -15,11 +14,14 @@ export function runList() {
     project: slot.data?.project,
     first: first?.runId,
     nothing: none && welcome(),
-    list: loaded(slot, ({ live, past, ...pages }) =>
-      sidebar({ Live: live.map(entry), Past: past.map(entry) }, pages),
-    ),
+    list: loaded(slot, ({ live, past, ...pages }) => {
+      const { true: paused = [], false: over = [] } = Object.groupBy(past.map(entry), isPaused);
+      return sidebar({ Live: live.map(entry), "Waiting for you": paused, Past: over }, pages);
+    }),
   };
 }
+
+const isPaused = (run) => run.status === "paused";
 
 const welcome = () =>
   empty(
@@ -38,8 +40,5 @@ const entry = (run) => ({
   title: run.routineId ?? run.runId,
   at: run.startedAt,
   about: run.about,
-  facts: [
-    run.elapsedMs != null && duration(run.elapsedMs),
-    run.rehearsal ? "rehearsal" : cost(run.usage).replace("unknown", "cost unknown"),
-  ],
+  facts: [run.time, run.rehearsal ? "rehearsal" : run.price?.replace("unknown", "cost unknown")],
 });

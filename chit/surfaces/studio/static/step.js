@@ -2,7 +2,7 @@
 
 import { IDLE, LIVE, load } from "./api.js";
 import { h } from "./dom.js";
-import { duration, moment, short } from "./format.js";
+import { moment, short } from "./format.js";
 import { badge, facts, icon, loaded, notice, section, spoken, text } from "./parts.js";
 import { here } from "./route.js";
 import { signal } from "./timeline.js";
@@ -38,7 +38,7 @@ function body(step) {
       ["Agent", agent && `${agent.participant} (${binding})${step.writes ? ", writes" : ""}`],
       ["Effort", agent?.effort],
       ["Iteration", `${step.iteration}${step.again ? ", run again on the final tree" : ""}`],
-      ["Time", `${duration(step.elapsedMs)}, from ${moment(step.startedAt)}`],
+      ["Time", `${step.time}, from ${moment(step.startedAt)}`],
       ["Cost", step.cost],
       ["Tree", tree && [h("code", { title: tree }, short(tree)), h("span.quiet", null, which)]],
       ["Verdict", step.signals.length && step.signals.map(signal)],
@@ -64,7 +64,7 @@ function readable({ output, isJson }) {
   return { text: output.text.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g, spaced) };
 }
 
-function check({ command, outcome, exit_code: code, elapsed_ms: elapsed, output }) {
+function check({ command, outcome, exit_code: code, time, output }) {
   const ending = outcome === "failed" && code != null ? `exit ${code}` : spoken(outcome);
   return h(
     "div.command",
@@ -74,7 +74,7 @@ function check({ command, outcome, exit_code: code, elapsed_ms: elapsed, output 
       null,
       icon(outcome),
       h("code", null, command),
-      h("span.quiet", null, `${ending}, ${duration(elapsed)}`),
+      h("span.quiet", null, `${ending}, ${time}`),
     ),
     output && text({ text: output }),
   );

@@ -1,14 +1,13 @@
 // A run's steps by iteration. All iterations share one scale, and bars that overlap ran together.
 
 import { h } from "./dom.js";
-import { cost, duration, number } from "./format.js";
+import { number } from "./format.js";
 import { icon, pager, spoken, tabStops, tone, worded } from "./parts.js";
 import { here, route } from "./route.js";
 
-export function timeline({ rows, spans, total, before, after }, looping) {
+export function timeline({ rows, times, scale, total, before, after }, looping) {
   if (!total) return h("p.quiet", null, "No step has started.");
   const { step, from = 0 } = route().query;
-  const scale = Object.values(spans).reduce((a, b) => Math.max(a, b), 1);
   const stops = tabStops(
     rows.filter((row) => row.id).map((row) => row.key),
     step,
@@ -20,7 +19,7 @@ export function timeline({ rows, spans, total, before, after }, looping) {
         "h3.iteration",
         { key: row.iteration },
         `Iteration ${row.iteration}`,
-        h("span", null, duration(spans[row.iteration] ?? 0)),
+        h("span", null, times[row.iteration]),
       ),
     row.id ? stepRow(row, scale, stops) : judgementRow(row),
   ]);
@@ -60,8 +59,8 @@ function stepRow(row, scale, stops) {
         style: `left:${begin}%;width:${end - begin}%`,
       }),
     ),
-    h("span.figure", null, duration(row.elapsedMs)),
-    h("span.figure.price", null, cost(row.usage)),
+    h("span.figure", null, row.time),
+    h("span.figure.price", null, row.price),
   );
 }
 
