@@ -17,6 +17,7 @@ from chit.runs.events import Activity
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
+from chit.workspace.policy import matches
 from chit.workspace.probe import probe_imports
 from chit.workspace.sandbox import Sandbox
 from chit.workspace.workplace import Workplace
@@ -31,10 +32,12 @@ def prepare(frame: Frame) -> None:
     context, recorder = frame.context, frame.context.recorder
     place, watch = context.place, context.watch
     require_folders(frame.program, place)
-    family = frame.program.family if place.restores else ()
-    setup = {(member.folder, c): None for member in family for c in member.sandbox.setup}
-    for folder, command in setup:
-        _set_up(frame, folder, command)
+    set_up = False
+    if isinstance(place, Sandbox):
+        _warn_of_unmatched(frame, place)
+        set_up = _set_up(frame, place)
+    elif recorder.receipt.ready.place == "in-place":
+        place.use_virtualenv(frame.program.folder)
     try:
         require_checks(frame.program, place, context.children, frame.stop)
     finally:
@@ -48,9 +51,9 @@ def prepare(frame: Frame) -> None:
         )
     if recorder.receipt.steps and watch.tree:
         place.restore(watch.tree)
-    elif setup or watch.tree != frame.entry_tree:
+    elif set_up or watch.tree != frame.entry_tree:
         watch.keep(())
-        if setup and watch.tree != frame.entry_tree:  # Checks will see that tree.
+        if set_up and watch.tree != frame.entry_tree:  # Checks will see that tree.
             recorder.note(
                 "`sandbox.setup` changed files that git does not ignore. They are in the patch."
             )
@@ -107,18 +110,31 @@ def paths_to_copy(program: Program) -> list[str]:
     ]
 
 
-def _set_up(frame: Frame, folder: str, command: Command) -> None:
-    context = frame.context
-    context.recorder.record(Activity(address=(), line=f"setting up: {command}"))
-    result = run_command(
-        command, context.place.path / folder, context.place, context.children, frame.stop
-    )
-    frame.raise_if_stopped()
-    if result.outcome != "passed":
-        raise ChitError(
-            f"the sandbox's set-up failed: {command}\n{result.output}".strip(),
-            "put that right, then resume; a change to `sandbox.setup` needs a new run",
-        )
+def _warn_of_unmatched(frame: Frame, sandbox: Sandbox) -> None:
+    """No refusal, since not every user of a routine need have its `.env`."""
+    for pattern in sandbox.dependencies.unmatched:
+        if not any(matches(pattern, path) for path in sandbox.tracked()):
+            line = f"`sandbox.copy` names {pattern}, which your checkout does not have."
+            frame.context.recorder.record(Activity(address=(), line=line))
+            frame.context.recorder.note(line)
+
+
+def _set_up(frame: Frame, sandbox: Sandbox) -> bool:
+    """Gives whether there was anything to run."""
+    context, family = frame.context, frame.program.family
+    commands = {(member.folder, c): None for member in family for c in member.sandbox.setup}
+    for folder, command in commands:
+        context.recorder.record(Activity(address=(), line=f"setting up: {command}"))
+        result = run_command(command, sandbox.path / folder, sandbox, context.children, frame.stop)
+        frame.raise_if_stopped()
+        if result.outcome != "passed":
+            raise ChitError(
+                f"the sandbox's set-up failed: {command}\n{result.output}".strip(),
+                "put that right, then resume; a change to `sandbox.setup` needs a new run",
+            )
+    if commands:
+        sandbox.mark_set_up()
+    return bool(commands)
 
 
 def _require_program(
@@ -142,7 +158,7 @@ def _require_program(
             return
     raise ChitError(
         f"the check `{command}` cannot start: `{name}` is not on the PATH",
-        "install it, yourself or in `sandbox.setup`",
+        "install it" + ", yourself or in `sandbox.setup`" * isinstance(place, Sandbox),
     )
 
 

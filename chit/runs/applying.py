@@ -65,7 +65,7 @@ def recorded_change(receipt: Receipt) -> tuple[Base, Patch]:
 
 def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
     """As `recorded_change`, if it may go into the checkout."""
-    if receipt.ready.place == "in-place":
+    if receipt.ready.place == "in-place" and receipt.patch:
         raise ChitError(f"{receipt.id} ran in place, so its changes are in your checkout already")
     if job := receipt.ready.part_of:  # It may build on earlier steps, or have been refused.
         raise ChitError(
@@ -83,14 +83,12 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
 
 def _apply(receipt: Receipt) -> None:
     base, patch = applicable_change(receipt)
-    if workspace.patch_state(receipt.run.root, base.tree, patch.tree) == "applied":
-        raise ChitError(f"{receipt.id} is applied already")
     try:
-        workspace.apply(receipt.run.root, base.tree, patch.tree)
+        if not workspace.apply(receipt.run.root, base.tree, patch.tree):
+            raise ChitError(f"{receipt.id} is applied already")
     except workspace.Conflict as conflict:
-        conflict.help = (
-            f"nothing was changed; `{branch_command(receipt.id)}` makes a commit to merge with git"
-        )
+        ways = (conflict.help, f"`{branch_command(receipt.id)}` makes a commit to merge with git")
+        conflict.help = f"nothing was changed; {'; or '.join(filter(None, ways))}"
         raise
 
 

@@ -1,9 +1,11 @@
 """Files that only their owner can read, and that are whole after a crash."""
 
 import os
+import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -36,6 +38,28 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_private(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's names, outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    """Delete as much of a file or folder as can be, read-only folders included."""
+    with suppress(OSError):
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+        shutil.rmtree(path, ignore_errors=True)
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
 
 
 def config_home() -> Path:

@@ -1,12 +1,15 @@
 """The one door to git. Everything is bytes, and none of the user's hooks run."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from chit.errors import ChitError
+from chit.system.stop import POLL_SECONDS, Stop
 
 # Git exports these to hooks. Inherited, they would aim any git command at the user's own index.
 _REPOSITORY_VARIABLES = frozenset(
@@ -47,24 +50,45 @@ def git(
     env: Mapping[str, str] | None = None,
     stdout: IO[bytes] | None = None,
     settings: Sequence[str] = (),
+    keep_open: Sequence[int] = (),
+    stop: Stop | None = None,
 ) -> bytes:
-    """Run git in a folder and return what it printed, unless that goes to `stdout`."""
+    """Run git in a folder and return what it printed, unless that goes to `stdout`.
+
+    The locks in `keep_open` stay held until git is dead, even if chit is killed. `stop` kills it,
+    so is only for work that can be thrown away, and that takes no `stdin`.
+    """
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
-        done = subprocess.run(
+        child = subprocess.Popen(
             ["git", "-C", folder, *options, *args],
-            input=stdin,
+            stdin=subprocess.PIPE,
             stdout=stdout or subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=outside_git() | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
-            start_new_session=True,  # Ctrl-C is for chit to handle, between git commands.
+            pass_fds=keep_open,
+            start_new_session=True,  # Ctrl-C is for chit to handle.
         )
     except FileNotFoundError:
         raise ChitError("git is not on the PATH", "install git, then try again") from None
-    if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip()
+    with child:
+        try:
+            output, errors = _until(stop, child) if stop else child.communicate(stdin)
+        except BaseException:
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)  # With its filters.
+            raise
+    if child.returncode:
+        reason = errors.decode(errors="replace").strip()
         raise GitError(f"`git {' '.join(args)}` failed: {reason}")
-    return done.stdout or b""
+    return output or b""
+
+
+def _until(stop: Stop, child: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    while True:
+        stop.raise_if_set()
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=POLL_SECONDS)
 
 
 def git_line(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:

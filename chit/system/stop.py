@@ -1,7 +1,13 @@
 """How work is told to end early."""
 
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
+
+from chit.errors import ChitError
 
 StopReason = Literal["cancelled", "timeout"]
 
@@ -31,8 +37,33 @@ class Stop:
             return inherited
         return "timeout" if self._deadline and time.monotonic() >= self._deadline else None
 
+    def raise_if_set(self) -> None:
+        if self.reason:
+            raise ChitError("stopped")
+
     def sleep(self, seconds: float) -> None:
         """Wait that long, or until stopped."""
         end = time.time() + seconds  # The wall clock, which goes on while a laptop is suspended.
         while not self.reason and (left := end - time.time()) > 0:
             time.sleep(min(left, POLL_SECONDS))
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off the signals that end a process. Only the main thread can.
+
+    A mask would not do: another thread takes the signal, and Python runs the handler here.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    came: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: came.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in came:
+            signal.raise_signal(each)

@@ -3,19 +3,19 @@
 import filecmp
 import os
 import shutil
-import signal
 import stat
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
 from chit.errors import ChitError
-from chit.system.files import STORE_NAME, private_folder
+from chit.system.files import STORE_NAME, private_folder, remove, sync
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
+from chit.system.stop import uninterrupted
 from chit.wording import listing
 from chit.workspace import lfs
 from chit.workspace.base import Base
@@ -26,18 +26,21 @@ from chit.workspace.entries import (
     differences,
     index_info,
     joined,
+    split,
     staged,
 )
 from chit.workspace.index import files_among, is_folder, scratch_index
-from chit.workspace.pool import remove
 from chit.workspace.trees import commit_tree
 
 
 class Conflict(ChitError):
     def __init__(
-        self, paths: list[str], why: str = "changed in your checkout since the run began"
+        self,
+        paths: list[str],
+        why: str = "changed in your checkout since the run began",
+        help: str | None = None,
     ) -> None:
-        super().__init__(f"{why}: {listing(paths)}")
+        super().__init__(f"{why}: {listing(paths)}", help)
         self.paths = paths
 
 
@@ -48,27 +51,42 @@ def patch_state(root: Path, old: str, new: str) -> Literal["pending", "applied",
         return "conflicts"
 
 
-def apply(root: Path, old: str, new: str) -> None:
-    """Everything that can run out of space happens aside; then files are only renamed.
+def is_partly_applied(root: Path, old: str, new: str) -> bool:
+    """Whether the checkout has some of a pending change, as after an apply that was killed."""
+    changed = differences(root, old, new)
+    with suppress(Conflict):
+        return 0 < len(_still_to_do(root, changed)) < len(changed)
+    return False
 
-    A kill among the renames leaves each file old or new, and a second apply finishes the job.
+
+def apply(root: Path, old: str, new: str) -> bool:
+    """Gives whether there was anything left to do.
+
+    Everything that can run out of space happens aside; then files are only renamed. A kill among
+    the renames leaves each file old or new, and a second apply finishes the job.
     """
     stage = root / STORE_NAME / "applying"
     changed = differences(root, old, new)
     with Lock.wait_for(stage.with_suffix(".lock")):
         remove(stage)
         try:
-            to_do = _still_to_do(root, changed)
+            if not (to_do := _still_to_do(root, changed)):
+                return False
             _stage(root, private_folder(stage), new, to_do)
             _respect_unseen(root, stage, to_do)
+            for file in (stage / "new" / d.path for d in to_do if d.new.exists):
+                if not file.is_symlink():
+                    sync(file)
             _still_to_do(root, to_do)  # The user may have saved a file meanwhile.
-            _swap(root, stage, to_do)
+            with uninterrupted(), _undoing() as undo:
+                _swap(root, stage, to_do, undo)
         except (GitError, OSError) as error:
             raise ChitError(
                 f"nothing was applied: {error}", "put that right, then apply again"
             ) from None
         finally:
             remove(stage)
+    return True
 
 
 def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -> None:
@@ -106,18 +124,25 @@ def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
     """Those not yet in the checkout. Raises Conflict if any path is neither old nor new."""
     deleted = {d.path for d in changed if not d.new.exists}
     present = set(files_among(root, [d.path for d in changed]))
+    _refuse_out_of_reach(root, changed, present)
     done = _matching(root, {d.path: d.new for d in changed}, present)
     to_do = [d for d in changed if d.path not in done or _lacks_mode(root, d)]
     untouched = _matching(root, {d.path: d.old for d in to_do}, present)
     obstructed = _obstructed(root, [d.path for d in to_do if not d.old.exists], deleted)
-    conflicts = [
-        path
-        for path, old, new in to_do
-        if path not in untouched or GITLINK in (old.mode, new.mode) or path in obstructed
-    ]
-    if conflicts:
+    if conflicts := [d.path for d in to_do if d.path not in untouched or d.path in obstructed]:
         raise Conflict(conflicts)
     return to_do
+
+
+def _refuse_out_of_reach(root: Path, changed: list[Difference], present: set[str]) -> None:
+    """Paths that are in the user's index but are no file, and so would pass for deleted."""
+    if links := [path for path, old, new in changed if GITLINK in (old.mode, new.mode)]:
+        raise Conflict(links, "only git can add, move or remove a submodule")
+    if absent := [d.path for d in changed if d.old.exists and d.path not in present]:
+        tagged = set(split(git(root, "ls-files", "-z", "-t")))
+        if skipped := [path for path in absent if f"S {path}" in tagged]:
+            help = "bring them in with `git sparse-checkout add`, then apply again"
+            raise Conflict(skipped, "outside your sparse checkout", help)
 
 
 def _matching(root: Path, expected: dict[str, Entry], present: set[str]) -> set[str]:
@@ -168,7 +193,7 @@ def _stage(root: Path, stage: Path, tree: str, to_do: list[Difference]) -> None:
         paths = joined(d.path for d in to_do if d.new.exists)
         lfs.put_back(root)
         flags = (f"--prefix={stage}/new/", "-z", "--stdin")
-        index.git("checkout-index", *flags, stdin=paths, settings=(lfs.SMUDGE,))
+        index.git("checkout-index", *flags, stdin=paths, settings=lfs.SMUDGE)
     for number, (path, old, new) in enumerate(to_do):
         if old.exists and new.exists:
             shutil.copy2(root / path, stage / str(number), follow_symlinks=False)
@@ -209,29 +234,41 @@ def _unix(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n")
 
 
-def _swap(root: Path, stage: Path, to_do: list[Difference]) -> None:
-    held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
-    with ExitStack() as always, ExitStack() as undo:
-        always.callback(signal.pthread_sigmask, signal.SIG_SETMASK, held)
-        for number, (path, old, new) in sorted(
-            enumerate(to_do), key=lambda item: item[1].new.exists
-        ):
-            file, backup = root / path, stage / str(number)
-            if not new.exists:
-                file.rename(backup)
-                undo.callback(backup.rename, file)
-                _prune(root, file.parent, undo.callback)
-                continue
-            for folder in reversed([*takewhile(lambda parent: not parent.exists(), file.parents)]):
-                folder.mkdir()
-                undo.callback(folder.rmdir)
-            if is_folder(file):
-                for folder in sorted(file.rglob("*"), reverse=True):
-                    _prune(file.parent, folder, undo.callback)
-                _prune(file.parent, file, undo.callback)
-            (stage / "new" / path).replace(file)
-            undo.callback(partial(backup.replace, file) if old.exists else file.unlink)
-        undo.pop_all()
+@contextmanager
+def _undoing() -> Iterator[ExitStack]:
+    """Its callbacks run only if the block fails."""
+    undo = ExitStack()
+    try:
+        yield undo
+    except BaseException:
+        try:
+            undo.close()
+        except OSError as error:
+            message = f"the change is partly applied, and could not be taken back: {error}"
+            raise ChitError(message, "put that right, then apply again to finish") from None
+        raise
+
+
+def _swap(root: Path, stage: Path, to_do: list[Difference], undo: ExitStack) -> None:
+    for number, (path, old, new) in sorted(enumerate(to_do), key=lambda item: item[1].new.exists):
+        file, backup = root / path, stage / str(number)
+        if not new.exists:
+            file.rename(backup)
+            undo.callback(backup.rename, file)
+            _prune(root, file.parent, undo.callback)
+            continue
+        for folder in reversed([*takewhile(lambda parent: not parent.exists(), file.parents)]):
+            folder.mkdir()
+            undo.callback(folder.rmdir)
+        if is_folder(file):
+            for folder in sorted(file.rglob("*"), reverse=True):
+                _prune(file.parent, folder, undo.callback)
+            _prune(file.parent, file, undo.callback)
+        (stage / "new" / path).replace(file)
+        undo.callback(partial(backup.replace, file) if old.exists else file.unlink)
+    for folder in {folder for d in to_do for folder in Path(d.path).parents}:
+        with suppress(OSError):  # It may have been pruned.
+            sync(root / folder)
 
 
 def _prune(top: Path, folder: Path, on_undo: Callable[..., object]) -> None:

@@ -1,6 +1,6 @@
 """What the journal records of a workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -15,6 +15,8 @@ class Base:
     branch: str | None
     """With `head`, where the user's checkout stood."""
     uncommitted: bool = False
+    submodules: dict[str, str] = field(default_factory=dict)
+    """The tree of each, by its path from the root, if it was taken from the user's files."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from chit.workspace.entries import GITLINK, Difference, differences, joined, split
 from chit.workspace.index import Index, files_among
+from chit.workspace.paths import is_under
 
 
 def capture(index: Index, base: str, trash: Callable[[], Path]) -> tuple[str, list[str]]:
@@ -30,9 +31,8 @@ def capture(index: Index, base: str, trash: Callable[[], Path]) -> tuple[str, li
 def _unwanted(index: Index, changed: list[Difference]) -> list[str]:
     """New files that are now ignored, or are spared: an edited .gitignore can let a secret in."""
     added = [path for path, old, _ in changed if not old.exists]
-    spared = tuple(f"{path}/" for path in index.spared)
     ignored: set[str] = set()
     if any(PurePosixPath(d.path).name == ".gitignore" for d in changed):
         flags = ("--cached", "--ignored", "--exclude-standard")
         ignored.update(split(index.git("ls-files", "-z", *flags)))
-    return [path for path in added if path in ignored or f"{path}/".startswith(spared)]
+    return [path for path in added if path in ignored or is_under(path, index.spared)]

@@ -12,10 +12,12 @@ from urllib.parse import quote
 from chit.errors import ChitError
 from chit.system.files import STORE_NAME, write_private
 from chit.system.git import git, outside_git
-from chit.workspace.index import scratch_checkout_index
+from chit.system.stop import Stop
+from chit.workspace import virtualenvs
+from chit.workspace.index import ignored_in_checkout
 from chit.workspace.litter import is_litter
 from chit.workspace.mirror import Mirror, Scan, scan, written
-from chit.workspace.paths import PathMap
+from chit.workspace.paths import PathMap, is_under
 from chit.workspace.policy import matches
 from chit.workspace.pool import Slot
 
@@ -32,9 +34,8 @@ class Dependencies:
     def __init__(self, slot: Slot, folder: str, copy: Sequence[str]) -> None:
         self._slot = slot
         root = slot.root
-        with scratch_checkout_index(root) as index:
-            ignored = [path.removesuffix("/") for path in index.ignored()]
-        venvs = [path for path in ignored if _is_venv(root / path)]
+        ignored = ignored_in_checkout(root)
+        venvs = [path for path in ignored if virtualenvs.is_venv(root / path)]
         modules = [
             p for p in ignored if PurePosixPath(p).name == "node_modules" and (root / p).is_dir()
         ]
@@ -44,14 +45,17 @@ class Dependencies:
             path for path in ignored if _is_in_package(root, path) and not is_litter(path)
         ]
         versions = [path for path in in_packages if PurePosixPath(path).name in _VERSION_FILES]
-        chosen = dict.fromkeys([*_chosen(root, copy, ignored), *versions])
-        self.copied = [path for path in chosen if not _under(path, self.folders)]
-        self.absent = [path for path in in_packages if not _under(path, [*self.folders, *chosen])]
+        named = {pattern: _named(root, pattern, ignored) for pattern in copy}
+        self.unmatched = [pattern for pattern, paths in named.items() if not paths]
+        """What `sandbox.copy` asks for and is no ignored file of the checkout."""
+        found = [path for paths in named.values() for path in paths]
+        outermost = (p for p in found if not is_under(str(PurePosixPath(p).parent), found))
+        chosen = dict.fromkeys([*outermost, *versions])
+        self.copied = [path for path in chosen if not is_under(path, self.folders)]
+        self.absent = [p for p in in_packages if not is_under(p, [*self.folders, *chosen])]
         """Ignored files inside Python packages. They may be secret or stale, so are not brought."""
         self._copies = {root / path: slot.tree / path for path in (*self.folders, *self.copied)}
-        self.venv = _active_venv() or next(
-            (root / venv for venv in _nearest_first(venvs, folder)), None
-        )
+        self.venv = virtualenvs.choose(root, folder, ignored)
         """The user's own: the one that is active, or else the project's."""
         if self.venv and not any(self.venv.resolve() == path.resolve() for path in self._copies):
             self._copies[self.venv] = slot.home / "venv"
@@ -62,7 +66,7 @@ class Dependencies:
         self.paths = self._path_map()
         self._scans: dict[str, tuple[Scan, Scan]] = {}
 
-    def bring(self) -> None:
+    def bring(self, keeps_edits: bool, stop: Stop) -> None:
         slot, file = self._slot, self._slot.home / "copies"
         last: dict[str, Any] = {}
         with suppress(FileNotFoundError, EOFError, ValueError):
@@ -77,7 +81,7 @@ class Dependencies:
             mirror = Mirror(
                 source, copy, slot.root if inside else source.resolve(), self.paths, rewrite
             )
-            now[str(copy)] = mirror.repair(last.get(str(copy)))
+            now[str(copy)] = mirror.repair(last.get(str(copy)), keeps_edits, stop)
         if now != last:
             write_private(file, marshal.dumps((self.paths.places, now)))
 
@@ -99,10 +103,8 @@ class Dependencies:
             entry if Path(entry).exists() and not Path(copy).exists() else copy
             for entry, copy in pairs
         ]
-        if self.venv:
-            env["VIRTUAL_ENV"] = self.paths.text(str(self.venv))
-            path.insert(0, f"{env['VIRTUAL_ENV']}/bin")
-        return env | _NO_HARD_LINKS | {"PATH": os.pathsep.join(path)}
+        env |= _NO_HARD_LINKS | {"PATH": os.pathsep.join(path)}
+        return virtualenvs.activated(env, self.paths.text(str(self.venv))) if self.venv else env
 
     def _path_map(self) -> PathMap:
         """Every spelling that an installer may have used, symlinked or percent-encoded."""
@@ -126,18 +128,14 @@ class Dependencies:
         return PathMap({quote(os.fsencode(old)): new for old, new in places.items()} | places)
 
 
-def _chosen(root: Path, patterns: Sequence[str], ignored: list[str]) -> list[str]:
-    """The ignored paths that `sandbox.copy` names. The others are in the tree already."""
-    chosen: dict[str, None] = {}
-    for pattern in patterns:
-        if pattern.split("/")[0] in ("..", "", ".git", STORE_NAME):
-            raise ChitError(f"`sandbox.copy` cannot bring {pattern}", "name a path in the project")
-        chosen |= dict.fromkeys(path for path in ignored if matches(pattern, path))
-        if _under(pattern, ignored):
-            named = (path.relative_to(root).as_posix() for path in root.glob(pattern))
-            chosen |= dict.fromkeys(named)
-    present = [path for path in chosen if (root / path).exists() and path != STORE_NAME]
-    return [path for path in present if not _under(str(PurePosixPath(path).parent), present)]
+def _named(root: Path, pattern: str, ignored: list[str]) -> list[str]:
+    """The ignored paths that an entry of `sandbox.copy` names. Others are in the tree already."""
+    if pattern.split("/")[0] in ("..", "", ".git", STORE_NAME):
+        raise ChitError(f"`sandbox.copy` cannot bring {pattern}", "name a path in the project")
+    named = [path for path in ignored if matches(pattern, path)]
+    if is_under(pattern, ignored):
+        named += (path.relative_to(root).as_posix() for path in root.glob(pattern))
+    return [path for path in named if (root / path).exists() and path != STORE_NAME]
 
 
 def _checkouts(root: Path) -> list[Path]:
@@ -148,28 +146,3 @@ def _checkouts(root: Path) -> list[Path]:
 def _is_in_package(root: Path, path: str) -> bool:
     folders = PurePosixPath(path).parents[:-1]
     return any(os.access(f"{root}/{folder}/__init__.py", os.F_OK) for folder in folders)
-
-
-def _under(path: str, folders: Sequence[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
-
-
-def _nearest_first(venvs: list[str], folder: str) -> list[str]:
-    """Those in the folder or above it, the conventional names first."""
-    above = [PurePosixPath(folder), *PurePosixPath(folder).parents]
-    paths = (path for path in map(PurePosixPath, venvs) if path.parent in above)
-    return [
-        str(p)
-        for p in sorted(
-            paths, key=lambda p: (above.index(p.parent), p.name != ".venv", p.name != "venv")
-        )
-    ]
-
-
-def _active_venv() -> Path | None:
-    active = os.environ.get("VIRTUAL_ENV")
-    return Path(active).absolute() if active and _is_venv(Path(active)) else None
-
-
-def _is_venv(path: Path) -> bool:
-    return os.access(path / "pyvenv.cfg", os.F_OK)

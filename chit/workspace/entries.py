@@ -46,6 +46,17 @@ def staged(listing: bytes) -> dict[str, Entry]:
     return {path: Entry(*fields.split()[:2]) for fields, _, path in records}
 
 
+def folders_of(root: Path, tree: str) -> dict[str, Entry]:
+    """At any depth, with submodules among them."""
+    records = (item.partition("\t") for item in split(git(root, "ls-tree", "-r", "-d", "-z", tree)))
+    return {path: Entry(*fields.split()[::2]) for fields, _, path in records}
+
+
+def gitlinks(folders: dict[str, Entry]) -> dict[str, str]:
+    """Each submodule's commit."""
+    return {path: entry.id for path, entry in folders.items() if entry.mode == GITLINK}
+
+
 def differences(root: Path, old: str, new: str) -> list[Difference]:
     items = split(git(root, "diff-tree", "-r", "-z", "--ignore-submodules=none", old, new))
     found = []

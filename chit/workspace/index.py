@@ -8,9 +8,11 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from chit.errors import ChitError
 from chit.system.git import GitError, find_top_level, git, git_line, git_line_or_none
+from chit.system.stop import Stop
 from chit.workspace import litter
 from chit.workspace.entries import joined, split
 
@@ -44,8 +46,16 @@ class Index:
         self.excludes = home / "excludes"
         self.spared: list[str] = []
         """Paths that never enter a tree."""
+        self.locks: tuple[int, ...] = ()
+        """Each git holds them, so that one which outlives chit keeps others out of the folder."""
 
-    def git(self, *args: str, stdin: bytes = b"", settings: tuple[str, ...] = ()) -> bytes:
+    def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        settings: tuple[str, ...] = (),
+        stop: Stop | None = None,
+    ) -> bytes:
         settings += (*_SETTINGS, f"core.excludesFile={self.excludes}")
         if self.folder != self.root:  # The user's setting speaks of the user's file system.
             settings += ("core.fileMode=true",)
@@ -55,7 +65,15 @@ class Index:
             "GIT_INDEX_FILE": str(self.file),
             "GIT_LFS_SKIP_SMUDGE": "0",
         }
-        return git(self.folder, *args, stdin=stdin, env=env, settings=settings)
+        return git(
+            self.folder,
+            *args,
+            stdin=stdin,
+            env=env,
+            settings=settings,
+            keep_open=self.locks,
+            stop=stop,
+        )
 
     def add_all(self) -> list[str]:
         """Take in every change. Gives the untracked repositories that kept git from doing so."""
@@ -126,12 +144,18 @@ def snapshot_checkout(root: Path) -> str:
     """The working tree as the user sees it."""
     with scratch_checkout_index(root) as index:
         listing = b"\0" + index.git("ls-files", "-z", "-v")
-        flagged = map(os.fsdecode, re.findall(rb"\0[a-zS] ([^\0]+)", listing))
-        if hidden := [path for path in flagged if os.path.lexists(root / path)]:
+        flagged = (os.fsdecode(item) for item in re.findall(rb"\0([a-zS] [^\0]+)", listing))
+        # A sparse checkout lacks the files that it skips, and has not deleted them.
+        if hidden := [f[2:] for f in flagged if f[0] not in "Ss" or os.path.lexists(root / f[2:])]:
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 index.git("update-index", flag, "-z", "--stdin", stdin=joined(hidden))
         index.add_all()
         return index.write_tree()
+
+
+def ignored_in_checkout(root: Path) -> list[str]:
+    with scratch_checkout_index(root) as index:
+        return [path.removesuffix("/") for path in index.ignored()]
 
 
 def files_among(top: Path, paths: list[str]) -> list[str]:
@@ -173,11 +197,17 @@ def _linked_git_folder(root: Path) -> Path:
 def _global_excludes(root: Path) -> bytes:
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     try:
-        return (root / (_excludes_setting(root) or default)).read_bytes()
+        return (root / (path_setting(root, "core.excludesfile") or default)).read_bytes()
     except OSError:
         return b""
 
 
+def path_setting(root: Path, key: Literal["core.excludesfile", "lfs.storage"]) -> str | None:
+    return _path_settings(root).get(key)
+
+
 @cache
-def _excludes_setting(root: Path) -> str | None:
-    return git_line_or_none(root, "config", "--path", "core.excludesFile")
+def _path_settings(root: Path) -> dict[str, str]:
+    keys = r"^(core\.excludesfile|lfs\.storage)$"
+    found = git_line_or_none(root, "config", "-z", "--path", "--get-regexp", keys) or ""
+    return {key: value for key, _, value in (item.partition("\n") for item in found.split("\0"))}

@@ -3,15 +3,21 @@
 import re
 from pathlib import Path
 
-PATTERNS = ("__pycache__", "*.pyc", "*.pyo", ".coverage", ".DS_Store")
+PATTERNS = (
+    *("__pycache__", "*.pyc", "*.pyo", ".coverage", ".DS_Store"),
+    ".cc-writes",  # In .claude/, from claude's own sandbox.
+)
 """Never captured, even where git does not ignore it."""
 
-_LITTER = re.compile(
-    r"(^|/)(__pycache__|\.\w*cache|\.hypothesis|\.vite[\w-]*|\.coverage|\.DS_Store)(/|$)|\.py[co]$"
-)
+_ONLY_IF_IGNORED = (".*cache", ".hypothesis", ".vite", ".vite-*", ".vitest*")
+"""Loose enough to fit somebody's work, so git's ignore rules decide whether it is captured."""
+
+_NAMES = "|".join(map(re.escape, PATTERNS + _ONLY_IF_IGNORED)).replace(r"\*", "[^/]*")
+_LITTER = re.compile(rf"(^|/)({_NAMES})(/|$)")
 
 
 def is_litter(path: str) -> bool:
+    """For a path that no tree holds."""
     return bool(_LITTER.search(path))
 
 

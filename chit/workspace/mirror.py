@@ -6,8 +6,10 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from chit.system.files import remove
+from chit.system.stop import Stop
+from chit.workspace.litter import is_litter
 from chit.workspace.paths import PathMap
-from chit.workspace.pool import remove
 
 Signature = tuple[int, ...]
 Scan = dict[str, Signature]
@@ -29,10 +31,18 @@ class Mirror:
         self._paths = paths
         self._rewrite = rewrite
 
-    def repair(self, last: tuple[Scan, Scan] | None) -> tuple[Scan, Scan]:
-        """Make the copy true. `last` is what this gave the time before."""
-        source, copy = scan(self._source), scan(self._copy)
+    def repair(
+        self, last: tuple[Scan, Scan] | None, keeps_edits: bool, stop: Stop
+    ) -> tuple[Scan, Scan]:
+        """Make the copy true. `last` is what this gave the time before.
+
+        With `keeps_edits`, the copy is left as it is unless the source has changed.
+        """
+        source = scan(self._source)
         was_source, was_copy = last or ({}, {})
+        if keeps_edits and all(is_litter(name) for name, _ in source.items() ^ was_source.items()):
+            return was_source, was_copy
+        copy = scan(self._copy)
         if source == was_source and copy == was_copy:
             return source, copy
         sound: Scan = {}
@@ -45,6 +55,7 @@ class Mirror:
                 remove(Path(self._copy + name))
         Path(self._copy).parent.mkdir(parents=True, exist_ok=True)
         for name, (mode, *_) in source.items():
+            stop.raise_if_set()
             if name not in sound and self._copy_one(name, mode):
                 sound[name] = _signature(os.lstat(self._copy + name))
         return source, sound

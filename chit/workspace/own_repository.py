@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chit.system.git import git
+from chit.workspace import lfs
 from chit.workspace.entries import split
 from chit.workspace.index import common_git_folder
 from chit.workspace.pool import Slot
@@ -29,7 +30,7 @@ def give_repository(slot: Slot, commit: str) -> None:
     refs = ("refs/heads", "refs/tags", "refs/remotes")
     files = {
         "HEAD": f"{commit}\n".encode(),
-        "config": _config(slot.root, theirs),
+        "config": _config(slot.root),
         "objects/info/alternates": os.fsencode(f"{theirs / 'objects'}\n"),
         "packed-refs": git(slot.root, "for-each-ref", "--format=%(objectname) %(refname)", *refs),
     }
@@ -44,14 +45,14 @@ def give_repository(slot: Slot, commit: str) -> None:
     (slot.tree / ".git").write_bytes(os.fsencode(f"gitdir: {ours}\n"))
 
 
-def _config(root: Path, theirs: Path) -> bytes:
+def _config(root: Path) -> bytes:
     records = split(git(root, "config", "--local", "--includes", "--list", "-z"))
-    settings = [("lfs.storage", str(theirs / "lfs")), ("gc.auto", "0")]
-    settings += (
+    settings = [
         (key, value if equals else "true")
         for key, equals, value in (r.partition("\n") for r in records)
         if _CARRIED.fullmatch(key)
-    )
+    ]
+    settings += [("lfs.storage", str(lfs.store(root))), ("gc.auto", "0")]
     lines = []
     for key, value in settings:
         section, _, rest = key.partition(".")

@@ -1,12 +1,21 @@
-"""Turns paths into the user's checkout, and into their virtualenv, into the sandbox's."""
+"""Paths as text: which lie under which, and what those of the checkout become in a sandbox."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 
+def is_under(path: str, folders: Iterable[str]) -> bool:
+    """Whether it is one of them or inside one. A folder that ends in a slash must be a folder."""
+    return any(
+        path == folder or path.startswith(f"{folder.removesuffix('/')}/") for folder in folders
+    )
+
+
 class PathMap:
+    """Turns paths into the user's checkout, and into their virtualenv, into the sandbox's."""
+
     def __init__(self, places: Mapping[str, str]) -> None:
         self.places = dict(places)
         longest_first = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))

@@ -6,6 +6,7 @@ from functools import cache
 
 from chit.analysis.patterns import is_glob, normal
 from chit.ir.program import ChangePolicy
+from chit.workspace.paths import is_under
 
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
 
@@ -22,7 +23,7 @@ def violations(policy: ChangePolicy, paths: Iterable[str]) -> list[str]:
 def matches(pattern: str, path: str) -> bool:
     pattern = normal(pattern)
     if not is_glob(pattern):
-        return path == pattern or path.startswith(pattern.removesuffix("/") + "/")
+        return is_under(path, [pattern])
     # Every place that the pattern so far can end at. A regex could backtrack for ever.
     ends = {0}
     for part in _parts(pattern):

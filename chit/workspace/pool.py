@@ -4,17 +4,15 @@ import hashlib
 import os
 import re
 import secrets
-import shutil
-import stat
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from chit.errors import ChitError
-from chit.system.files import cache_home, private_folder, write_private
+from chit.system.files import cache_home, private_folder, remove, write_private
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
 from chit.workspace import trees
@@ -32,13 +30,14 @@ class Slot:
         self.root = root
         self.home = _pool(root) / str(number)
         # Not in the cache: were that deleted under a live run, a second run would move in.
-        self.lock = git_folder(root) / "chit" / f"sandbox-{number}.lock"
+        self._lock = git_folder(root) / "chit" / f"sandbox-{number}.lock"
         # Some tools name things after the project's folder, and a space would break shebangs.
         self.tree = (
             self.home / "w" / (re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:30] or "_")
         )
         self.index = Index(root, self.tree, self.home)
         self._owner = self.home / "owner"
+        self._last = self.home / "last"
 
     @property
     def owner(self) -> str | None:
@@ -46,12 +45,24 @@ class Slot:
             return split(self._owner.read_bytes())[0]
         return None
 
-    def take_over(self, owner: str) -> bool:
-        """Whether that owner was also the last to use it."""
-        last = private_folder(self.home) / "last"
-        same = last.exists() and last.read_text() == owner
-        last.write_text(owner)
-        return same
+    @property
+    def last_used_by(self) -> str | None:
+        """Whose leavings are here, if they are one owner's alone."""
+        with suppress(FileNotFoundError):
+            return self._last.read_text() or None
+        return None
+
+    @last_used_by.setter
+    def last_used_by(self, owner: str | None) -> None:
+        private_folder(self.home)
+        self._last.write_text(owner or "")
+
+    def try_lock(self) -> Lock | None:
+        if lock := Lock.try_for(self._lock):
+            self.index.locks = (lock.descriptor,)
+            # A git that was still at work would hold our lock too.
+            self.index.file.with_suffix(".lock").unlink(missing_ok=True)
+        return lock
 
     def claim(self, owner: str, base: str) -> None:
         write_private(self._owner, os.fsencode("\0".join([owner, base, *self.index.spared, ""])))
@@ -64,7 +75,6 @@ class Slot:
         with suppress(FileNotFoundError):
             owner, base, *self.index.spared = split(self._owner.read_bytes())
             if self.tree.is_dir():
-                self.index.file.with_suffix(".lock").unlink(missing_ok=True)
                 tree, _ = capture(self.index, base, self.trash)
                 for name in (None, _RESCUED):
                     trees.keep(self.root, owner, tree, name)
@@ -87,23 +97,28 @@ class Slot:
 
 
 @contextmanager
-def free_slot(root: Path) -> Iterator[tuple[Slot, Lock]]:
-    """The lowest one, so that runs in a row find it warm and agents see the same folder."""
+def free_slot(root: Path, back_for: str | None = None) -> Iterator[Slot]:
+    """The lowest one, so that runs in a row find it warm and agents see the same folder.
+
+    An owner that is back gets the one that it left, if nobody has used it since.
+    """
     if not (ignore := _pool(root).with_name(".gitignore")).exists():
         write_private(ignore, b"*\n")  # The cache may be inside a repository, of dotfiles say.
-    for slot in (Slot(root, number) for number in count()):
-        if lock := Lock.try_for(slot.lock):
+    own = [slot for slot in _slots(root) if slot.last_used_by == back_for] if back_for else []
+    for slot in chain(own, (Slot(root, number) for number in count())):
+        if lock := slot.try_lock():
             with lock:
                 if _rescued(slot):
-                    yield slot, lock
+                    yield slot
                     return
 
 
-def rescue(root: Path, owner: str) -> str | None:
-    """The tree that an owner left uncaptured, if it did. It is given once, and stays kept."""
+@contextmanager
+def rescuing(root: Path, owner: str) -> Iterator[str | None]:
+    """The tree that an owner left uncaptured, if it did. It is given until a block gets through."""
     for slot in _slots(root):
         while slot.owner == owner:
-            if not (lock := Lock.try_for(slot.lock)):
+            if not (lock := slot.try_lock()):
                 time.sleep(0.02)  # Its last children are dying, or another run is rescuing it.
                 continue
             with lock:
@@ -113,16 +128,22 @@ def rescue(root: Path, owner: str) -> str | None:
                     message = f"the work in {slot.tree} cannot be saved: {error.message}"
                     raise ChitError(message, "put that right, then try again") from None
     ref = trees.kept_ref(owner, _RESCUED)
-    if tree := git_line_or_none(root, "rev-parse", "--quiet", "--verify", ref):
+    yield (tree := git_line_or_none(root, "rev-parse", "--quiet", "--verify", ref))
+    if tree:
         git(root, "update-ref", "-d", ref)
-    return tree
+
+
+def rescue(root: Path, owner: str) -> str | None:
+    """For a caller with nothing to record."""
+    with rescuing(root, owner) as tree:
+        return tree
 
 
 def clean_pool(root: Path, dry_run: bool = False) -> list[Path]:
     """Remove the idle sandboxes, and give their paths."""
     removed = []
     for slot in _slots(root):
-        if lock := Lock.try_for(slot.lock):
+        if lock := slot.try_lock():
             with lock:
                 if dry_run or _rescued(slot):
                     removed.append(slot.tree)
@@ -130,19 +151,6 @@ def clean_pool(root: Path, dry_run: bool = False) -> list[Path]:
                         slot.index.file.unlink(missing_ok=True)  # So that half of one is not used.
                         remove(slot.home)
     return removed
-
-
-def remove(path: Path) -> None:
-    """Delete as much of a file or folder as can be, read-only folders included."""
-    with suppress(OSError):
-        if not stat.S_ISDIR(path.lstat().st_mode):
-            path.unlink()
-            return
-        shutil.rmtree(path, ignore_errors=True)
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
 
 
 def _rescued(slot: Slot) -> bool:

@@ -1,24 +1,28 @@
 """A private checkout of a tree, outside the user's, in which nothing of an earlier run shows."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from chit.errors import ChitError
-from chit.system.files import private_folder
-from chit.system.git import GitError, git
-from chit.system.lock import Lock
+from chit.system.files import private_folder, remove
+from chit.system.git import GitError
+from chit.system.stop import Stop
 from chit.workspace import lfs, submodules
 from chit.workspace.base import Base
 from chit.workspace.capture import capture
 from chit.workspace.dependencies import Dependencies
-from chit.workspace.entries import Difference, differences, split
+from chit.workspace.entries import Difference, differences, folders_of, gitlinks, split
+from chit.workspace.index import is_folder
 from chit.workspace.litter import is_cache_folder, is_litter
 from chit.workspace.mirror import scan, written
 from chit.workspace.own_repository import give_repository
-from chit.workspace.pool import Slot, free_slot, remove
+from chit.workspace.paths import is_under
+from chit.workspace.pool import Slot, free_slot
 from chit.workspace.workplace import Workplace
 
 _MOST_LEFT_OUT = 100
@@ -32,14 +36,18 @@ def open_sandbox(
     folder: str = ".",
     copy: Sequence[str] = (),
     resuming: bool = False,
+    stop: Stop | None = None,
 ) -> Iterator["Sandbox"]:
     """At the base. `folder` decides which virtualenv is used.
 
     When `resuming`, the owner's ignored files are still there if nobody has been in between.
     """
-    with free_slot(root) as (slot, lock):
-        keeps_ignored = slot.take_over(owner) and resuming
-        sandbox = Sandbox(slot, lock, base, Dependencies(slot, folder, copy), keeps_ignored)
+    with free_slot(root, owner if resuming else None) as slot:
+        if not (keeps_ignored := resuming and slot.last_used_by == owner):
+            slot.last_used_by = None  # Until the last one's files are all gone.
+        dependencies = Dependencies(slot, folder, copy)
+        sandbox = Sandbox(slot, base, dependencies, keeps_ignored, stop or Stop())
+        slot.last_used_by = owner
         slot.claim(owner, base.tree)
         yield sandbox
         if sandbox.captured:  # Otherwise, as after an exception, the pool has work to rescue.
@@ -50,12 +58,12 @@ class Sandbox(Workplace):
     restores = True
 
     def __init__(
-        self, slot: Slot, lock: Lock, base: Base, dependencies: Dependencies, keeps_ignored: bool
+        self, slot: Slot, base: Base, dependencies: Dependencies, keeps_ignored: bool, stop: Stop
     ) -> None:
         super().__init__(slot.tree)
         self.root = slot.root
         self.dependencies = dependencies
-        self.lock_descriptors = (lock.descriptor,)
+        self.lock_descriptors = slot.index.locks
         self.captured = True
         """False if the last snapshot failed."""
         self._slot = slot
@@ -63,15 +71,12 @@ class Sandbox(Workplace):
         self._index.spared = [*dependencies.folders, *dependencies.copied]
         self._base = self._tree = base.tree
         self._nested: list[str] = []
-        self._reset(keeps_ignored)
+        self._set_up: set[str] = set()
+        folders = folders_of(self.root, base.tree)
+        is_warm = self._reset(folders, keeps_ignored, stop)
         give_repository(slot, base.commit)
-        links = submodules.gitlinks(self._index.git("ls-files", "-z", "--stage"))
-        for path in links:
-            slot.discard(self.path / path)
-            (self.path / path).mkdir(parents=True)
-        slot.discard(indexes := slot.home / "submodules")
-        self._submodules = list(submodules.populate(self.root, self.path, links, indexes))
-        dependencies.bring()
+        self._submodules = list(submodules.populate(slot, gitlinks(folders), base.submodules, stop))
+        dependencies.bring(keeps_ignored and is_warm, stop)
         self.env = dependencies.environment()
         slot.empty_trash()
 
@@ -96,13 +101,18 @@ class Sandbox(Workplace):
     def localise(self, text: str) -> str:
         return self.dependencies.paths.text(text)
 
+    def mark_set_up(self) -> None:
+        """What is ignored and here by now is nobody's work, so is not `left_out`."""
+        self._set_up = set(self._made())
+
     def left_out(self) -> list[str]:
         edited = (
             f"{submodule.index.folder.relative_to(self.path)}/"
             for submodule in self._submodules
             if submodule.edits(self.path)
         )
-        return [*self._nested, *edited, *sorted(self._made(), key=is_litter)][:_MOST_LEFT_OUT]
+        made = sorted((path for path in self._made() if path not in self._set_up), key=is_litter)
+        return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
 
     def uncaptured_files(self) -> Iterator[tuple[str, int]]:
         work = [p for p in self._made() if not is_litter(p) and not is_cache_folder(self.path / p)]
@@ -121,64 +131,85 @@ class Sandbox(Workplace):
         return split(self._index.git("ls-files", "-z", "--", *patterns))
 
     def _made(self) -> list[str]:
-        """What git ignores here, and chit did not bring."""
-        ours = [f"{path}/" for path in self._index.spared]
-        return [
-            path
-            for path in self._index.ignored()
-            if not any(f"{path}/".startswith(own) or own.startswith(path) for own in ours)
-        ]
+        """What git ignores here, and chit did not bring. A folder ends in a slash."""
+        made = []
+        for path in self._unspared(self._index.ignored()):
+            if not is_folder(self.path / path):
+                made.append(path)
+                continue
+            inside = [f"{path}/{child.name}" for child in (self.path / path).glob("*")]
+            only_litter = inside and not is_litter(path) and all(map(is_litter, inside))
+            made += inside if only_litter else [f"{path}/"]
+        return sorted(made)
+
+    def _unspared(self, paths: Iterable[str]) -> Iterator[str]:
+        """Those paths, but for what is spared. A folder that holds some gives its other parts."""
+        spared = self._index.spared
+        holders = {str(parent) for path in spared for parent in PurePosixPath(path).parents}
+        for path in (path.removesuffix("/") for path in paths):
+            if path in holders and is_folder(folder := self.path / path):
+                yield from self._unspared([f"{path}/{child.name}" for child in folder.iterdir()])
+            elif not is_under(path, spared):
+                yield path
 
     def _files_in(self, paths: list[str]) -> Iterator[tuple[str, int]]:
         for path in (path.removesuffix("/") for path in paths):
             yield from ((path + name, at) for name, at in written(scan(f"{self.path}/{path}"), {}))
 
     def _move_to(self, tree: str) -> None:
-        lfs.put_back(self.root)
-        self._index.git("read-tree", "-u", "--reset", tree)
+        self._check_out(tree)
         self._drop_bytecode(differences(self.root, self._tree, tree))
         self._tree = tree
 
-    def _reset(self, keeps_ignored: bool) -> None:
-        """Repair the last run's files or, failing that, start from none."""
-        self._index.file.with_suffix(".lock").unlink(missing_ok=True)
-        if self._index.file.exists() and self.path.is_dir():
-            try:
-                self._check_out()
-                self._clean(keeps_ignored)
-                return
-            except (GitError, OSError):
-                pass
-        self._index.file.unlink(missing_ok=True)
-        self._slot.discard(self.path.parent)
-        private_folder(self.path)
-        self._check_out()
-
-    def _check_out(self) -> None:
+    def _check_out(self, tree: str, stop: Stop | None = None) -> None:
         self._index.write_excludes()
-        self._index.git("read-tree", "-u", "--reset", self._tree)
+        lfs.put_back(self.root)
+        self._index.git("read-tree", "-u", "--reset", tree, stop=stop)
+        lfs.fill(self._index, tree, stop)
+
+    def _reset(self, folders: Iterable[str], keeps_ignored: bool, stop: Stop) -> bool:
+        """Repair the last run's files or, failing that, start from none. Gives whether it could.
+
+        The index is as the last reset left it. By a later one, a file with a change that git does
+        not record, such as its permissions or what a filter hides, would pass for sound.
+        """
+        index, fresh = self._index.file, self._index.file.with_name("fresh-index")
+        if is_warm := index.exists() and self.path.is_dir():
+            try:
+                shutil.copy2(fresh, index)
+                self._repair_folders(folders, fresh.stat().st_mtime_ns)
+                self._check_out(self._tree, stop)
+                self._clean(keeps_ignored)
+            except (GitError, OSError):
+                is_warm = False
+        if not is_warm:
+            self._slot.last_used_by = None
+            index.unlink(missing_ok=True)
+            self._slot.discard(self.path.parent)
+            private_folder(self.path)
+            self._check_out(self._tree, stop)
+        shutil.copy2(index, fresh)
+        return is_warm
+
+    def _repair_folders(self, folders: Iterable[str], since_ns: int) -> None:
+        """Git misses a folder's mode, a `.git` or a pipe in it, and a link in its place."""
+        (new := self._slot.trash()).mkdir()
+        for name in (".", *folders):
+            with suppress(FileNotFoundError):
+                status = os.lstat(folder := f"{self.path}/{name}")
+                if not stat.S_ISDIR(status.st_mode):
+                    self._slot.discard(Path(folder))
+                elif status.st_ctime_ns >= since_ns:
+                    Path(folder).chmod(0o700 if name == "." else new.stat().st_mode)
+                    for entry in filter(_is_unlisted, list(os.scandir(folder))):
+                        self._slot.discard(Path(entry))
 
     def _clean(self, keeps_ignored: bool) -> None:
-        spared = set(self._index.spared)
-        holders = {str(parent) for path in spared for parent in PurePosixPath(path).parents}
         flags = ["--others", "--directory", *(["--exclude-standard"] if keeps_ignored else [])]
-        strays = [p.removesuffix("/") for p in split(self._index.git("ls-files", "-z", *flags))]
-        # Git never lists a `.git`, even inside a tracked folder.
-        folders = split(git(self.root, "ls-tree", "-r", "-d", "-z", "--name-only", self._tree))
-        strays += (
-            f"{name}/.git" for name in folders if os.path.lexists(f"{self.path}/{name}/.git")
-        )
+        strays = split(self._index.git("ls-files", "-z", *flags))
         strays += (f"../{path.name}" for path in self.path.parent.iterdir() if path != self.path)
-        while strays:
-            path = strays.pop()
-            if (
-                path in holders
-                and not (self.path / path).is_symlink()
-                and (self.path / path).is_dir()
-            ):
-                strays += (f"{path}/{child.name}" for child in (self.path / path).iterdir())
-            elif path not in spared:
-                self._slot.discard(self.path / path)
+        for path in self._unspared(strays):
+            self._slot.discard(self.path / path)
 
     def _drop_bytecode(self, changed: list[Difference]) -> None:
         """Python would trust it after an edit of the same size within the same second."""
@@ -186,3 +217,7 @@ class Sandbox(Workplace):
         for folder in {self.path / source.parent for source in sources}:
             if folder.resolve() == folder:
                 remove(folder / "__pycache__")
+
+
+def _is_unlisted(entry: os.DirEntry[str]) -> bool:
+    return entry.name == ".git" or not (entry.is_symlink() or entry.is_file() or entry.is_dir())

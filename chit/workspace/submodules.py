@@ -1,25 +1,19 @@
 """Fills a sandbox's submodules from the user's own, so that unpushed commits are there too."""
 
-import os
-import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
 from chit.errors import ChitError
 from chit.system.files import private_folder
 from chit.system.git import GitError, git, git_line
-from chit.workspace.entries import GITLINK
-from chit.workspace.index import Index, snapshot_checkout
-
-_GITLINK = re.compile(b"\0" + GITLINK.encode() + rb" (\w+) \d\t([^\0]+)")
-
-
-def gitlinks(listing: bytes) -> dict[str, str]:
-    """Each submodule's commit, from what `ls-files -z --stage` printed."""
-    return {os.fsdecode(path): id.decode() for id, path in _GITLINK.findall(b"\0" + listing)}
+from chit.system.stop import Stop
+from chit.workspace.entries import folders_of, gitlinks
+from chit.workspace.index import Index
+from chit.workspace.pool import Slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,26 +34,34 @@ class Submodule:
 
 
 def populate(
-    checkout: Path, sandbox: Path, links: dict[str, str], indexes: Path
+    slot: Slot, links: Mapping[str, str], pinned: Mapping[str, str], stop: Stop
 ) -> Iterator[Submodule]:
     """Gives each one, at any depth. One that is empty in the checkout stays so."""
-    for path, commit in links.items():
-        source, target = checkout / path, sandbox / path
+    run = partial(git, settings=["core.splitIndex=0"], keep_open=slot.index.locks, stop=stop)
+    slot.discard(indexes := slot.home / "submodules")
+    to_do = list(links.items())
+    for path, commit in to_do:
+        source, target = slot.root / path, slot.tree / path
+        slot.discard(target)
+        target.mkdir(parents=True)
         home = Path(mkdtemp(dir=private_folder(indexes)))
         if not (source / ".git").exists():
-            yield Submodule(Index(checkout, target, home), git_line(checkout, "mktree"))
+            yield Submodule(Index(slot.root, target, home), git_line(slot.root, "mktree"))
             continue
+        tree = pinned.get(path, commit)
         try:
-            git(checkout, "clone", "--quiet", "--shared", "--no-checkout", str(source), str(target))
-            git(target, "remote", "remove", "origin")
-            git(target, "checkout", "--quiet", "--detach", commit, settings=["core.splitIndex=0"])
-            tree = snapshot_checkout(source)  # With the user's uncommitted edits.
-            git(target, "read-tree", "-u", "--reset", tree, settings=["core.splitIndex=0"])
+            run(
+                slot.root, "clone", "--quiet", "--shared", "--no-checkout", str(source), str(target)
+            )
+            run(target, "remote", "remove", "origin")
+            run(target, "checkout", "--quiet", "--detach", commit)
+            run(target, "read-tree", "-u", "--reset", tree)
         except GitError as error:
             message = f"the submodule {path} cannot be checked out: {error.message}"
             raise ChitError(message, "run `git submodule update`, then resume") from None
         index = Index(source, target, home)
         shutil.copy2(target / ".git/index", index.file)
         yield Submodule(index, tree)
-        nested = gitlinks(index.git("ls-files", "-z", "--stage"))
-        yield from populate(source, target, nested, indexes)
+        to_do += (
+            (f"{path}/{below}", id) for below, id in gitlinks(folders_of(source, tree)).items()
+        )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal
@@ -11,17 +12,17 @@ from chit.system.files import replacing
 from chit.system.git import git, git_line, git_line_or_none
 from chit.workspace import lfs
 from chit.workspace.base import Base, Change
-from chit.workspace.entries import differences, split
+from chit.workspace.entries import differences, folders_of, gitlinks, split
 from chit.workspace.index import git_folder, snapshot_checkout
 
 
 def pin_checkout(root: Path, owner: str) -> Base:
     """A base made of the checkout's files as they are now, committed or not."""
     tree, head = snapshot_checkout(root), _head(root)
-    if head and tree_of(root, head) == tree:
-        return _pin(root, owner, tree, head, head)
-    commit = commit_tree(root, tree, head, "Uncommitted work")
-    return replace(_pin(root, owner, tree, commit, head), uncommitted=True)
+    uncommitted = not head or tree_of(root, head) != tree
+    commit = head if head and not uncommitted else commit_tree(root, tree, head, "Uncommitted work")
+    base = _pin(root, owner, tree, commit, head)
+    return replace(base, uncommitted=uncommitted, submodules=dict(_submodule_trees(root, tree)))
 
 
 def pin_commit(root: Path, owner: str, ref: str) -> Base:
@@ -43,6 +44,8 @@ def current_branch(root: Path) -> str | None:
 def keep(root: Path, owner: str, id: str, name: str | None = None) -> None:
     """Keep an object from gc. A ref to a tree shows in no log."""
     git(root, "update-ref", kept_ref(owner, name or id), id)
+    if lfs.is_used(root):  # What HEAD points to is safe from a prune as it is.
+        lfs.hold(root, owner, tree_of(root, "HEAD"), id)
 
 
 def kept_ref(owner: str, name: str) -> str:
@@ -88,6 +91,9 @@ def write_patch(root: Path, old: str, new: str, to: Path) -> str:
     """A patch that `git apply` takes. Gives its SHA-256."""
     with replacing(to) as file:
         write_diff(root, old, new, file, "--binary")
+        with open(file.fileno(), "rb", closefd=False) as lines:
+            lines.seek(0)
+            lfs.require_content(root, old, new, lines)
     with to.open("rb") as written:
         return hashlib.file_digest(written, "sha256").hexdigest()
 
@@ -102,6 +108,14 @@ def write_diff(root: Path, old: str, new: str, file: IO[bytes], *flags: str) -> 
 def _pin(root: Path, owner: str, tree: str, commit: str, head: str | None) -> Base:
     keep(root, owner, commit)
     return Base(tree, commit, head, current_branch(root))
+
+
+def _submodule_trees(checkout: Path, tree: str) -> Iterator[tuple[str, str]]:
+    """The path of each, at any depth, and its tree with the user's uncommitted edits."""
+    for path in gitlinks(folders_of(checkout, tree)):
+        if ((source := checkout / path) / ".git").exists():
+            yield path, (own := snapshot_checkout(source))
+            yield from ((f"{path}/{below}", id) for below, id in _submodule_trees(source, own))
 
 
 def _head(root: Path) -> str | None:

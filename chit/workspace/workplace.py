@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from chit.system.git import outside_git
-from chit.workspace.index import snapshot_checkout
+from chit.workspace import virtualenvs
+from chit.workspace.index import ignored_in_checkout, snapshot_checkout
 
 
 class Workplace:
@@ -17,6 +18,11 @@ class Workplace:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.env: Mapping[str, str] = outside_git()
+
+    def use_virtualenv(self, folder: str) -> None:
+        """Put first on the PATH the one that a sandbox for that folder would have a copy of."""
+        if venv := virtualenvs.choose(self.path, folder, ignored_in_checkout(self.path)):
+            self.env = virtualenvs.activated(self.env, str(venv))
 
     def snapshot(self) -> str:
         """The tree that is here now."""

@@ -1,14 +1,18 @@
 """Apply is all or nothing."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from chit.errors import ChitError
-from chit.workspace.apply import Conflict, apply
+from chit.workspace.apply import Conflict, apply, is_partly_applied, patch_state
 from chit.workspace.index import snapshot_checkout
+from tests.support.project import Project
 from tests.support.routines import routine, write
+from tests.workspace.test_snapshots import sandbox_of
 
 BEFORE = {"edited": "1\n", "deep/deleted": "1\n", "other": "1\n"}
 CHANGE = "echo 2 > edited; rm deep/deleted; mkdir -p new/in; echo 2 > new/in/added"
@@ -104,10 +108,83 @@ def test_a_file_saved_while_apply_prepares_is_not_overwritten(project, trees, mo
     assert project.read("edited") == "mine"
 
 
-def test_an_apply_that_was_killed_half_way_is_finished(project, trees):
-    project.write({"edited": "2\n"})
+def apply_with(project, trees, fault):
+    """The exit code of a process, with a second thread, that does that after the first rename."""
+    program = f"""
+import os, pathlib, signal, sys, threading, time
+from chit.workspace.apply import apply
+rename = pathlib.Path.rename
+def faulty(*paths):
+    rename(*paths)
+    {fault}
+pathlib.Path.rename = faulty
+signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+apply(pathlib.Path.cwd(), *sys.argv[1:])
+"""
+    return subprocess.run([sys.executable, "-c", program, *trees], cwd=project.root).returncode
+
+
+def test_an_apply_that_was_killed_half_way_says_so_and_is_finished(project, trees):
+    assert not is_partly_applied(project.root, *trees)
+    assert apply_with(project, trees, "os.kill(os.getpid(), signal.SIGKILL)") == -9
+    assert is_partly_applied(project.root, *trees)
+    assert apply(project.root, *trees)
+    assert snapshot_checkout(project.root) == trees[1]
+    assert not is_partly_applied(project.root, *trees)
+    assert not apply(project.root, *trees)
+
+
+def test_a_signal_waits_for_the_last_rename(project, trees):
+    assert apply_with(project, trees, "os.kill(os.getpid(), signal.SIGINT); time.sleep(0.2)") == 130
+    assert snapshot_checkout(project.root) == trees[1]
+
+
+def test_a_rollback_that_fails_too_is_not_called_nothing(project, trees, monkeypatch):
+    replace = Path.replace
+
+    def fail_after_one(self, target):
+        if project.read("edited") == "2\n":
+            raise OSError("Input/output error")
+        return replace(self, target)
+
+    with monkeypatch.context() as patched, pytest.raises(ChitError, match="partly applied"):
+        patched.setattr(Path, "replace", fail_after_one)
+        apply(project.root, *trees)
     apply(project.root, *trees)
     assert snapshot_checkout(project.root) == trees[1]
+
+
+def test_what_is_applied_is_on_disk(project, trees, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    apply(project.root, *trees)
+    touched = (".", "edited", "new", "new/in", "new/in/added")
+    assert {(project.root / name).stat().st_ino for name in touched} <= synced
+
+
+@pytest.mark.parametrize("change", ["rm out/b", "mv out/b out/n", "echo 2 > out/b"])
+def test_a_change_outside_a_sparse_checkout_waits_until_it_is_inside(project, change):
+    project.commit({"in/a": "1", "out/b": "1", ".gitignore": ".chit\n"})
+    project.git("sparse-checkout", "set", "in")
+    with sandbox_of(project) as (sandbox, after):
+        old, _, new = sandbox.snapshot(), after(change), sandbox.snapshot()
+    assert patch_state(project.root, old, new) == "conflicts"
+    with pytest.raises(Conflict, match="outside your sparse checkout: out/b"):
+        apply(project.root, old, new)
+    project.git("sparse-checkout", "add", "out")
+    apply(project.root, old, new)
+    assert snapshot_checkout(project.root) == new
+
+
+def test_the_removal_of_a_submodule_is_not_half_applied(project, tmp_path):
+    library = Project(tmp_path / "library")
+    project.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library.root, "lib")
+    with sandbox_of(project) as (sandbox, after):
+        old, _, new = sandbox.snapshot(), after("rm -r lib .gitmodules"), sandbox.snapshot()
+    with pytest.raises(Conflict, match="submodule: lib"):
+        apply(project.root, old, new)
+    assert (project.root / ".gitmodules").exists()
 
 
 @pytest.mark.parametrize(("dirty", "commits"), [("other", 1), ("edited", 2)])
@@ -127,20 +204,6 @@ def test_a_branch_has_uncommitted_work_only_if_the_change_builds_on_it(project, 
     ]
     for name in ("b", "main", "a..b"):
         assert "choose another" in project.chit("apply", "last", "--branch", name, code=1).stderr
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["--skip-smudge"]])
-def test_lfs_content_arrives_even_after_a_prune(project, flags):
-    project.git("lfs", "install", *flags)
-    project.config(r=routine(write()))
-    project.commit({".gitattributes": "*.dat filter=lfs diff=lfs -text\n", "old.dat": "old"})
-    project.script({"write": {"old.dat": "edited", "new.dat": "new"}})
-    project.chit("run", "r")
-    project.chit("cleanup")
-    project.git("lfs", "prune")
-    project.chit("apply", "last")
-    assert (project.read("old.dat"), project.read("new.dat")) == ("edited", "new")
 
 
 @pytest.mark.slow

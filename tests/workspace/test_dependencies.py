@@ -79,6 +79,25 @@ def test_an_editable_install_leads_into_the_sandbox(project, where):
     assert_judges_the_sandbox(project, "src/thing.py", PYTHON, "thing", env)
 
 
+def test_a_run_in_place_uses_the_projects_virtualenv(project):
+    project.write({"src/thing.py": PYTHON.format(0)})
+    project.config(r=routine(write(), check("thing")))
+    assert "sandbox.setup" not in project.chit("run", "r", "--in-place", code=1).text
+    assert "in your checkout" not in project.chit("apply", "last", code=1).stderr
+    plain_venv(project)
+    project.chit("run", "r", "--in-place")
+
+
+def test_a_copy_of_nothing_is_said_first_and_what_set_up_made_is_not_left_out(project):
+    project.commit({".gitignore": ".env*\nbuild/\n*.log\n", ".env": ""})
+    sandbox = {"copy": [".env", ".env.local", "*.md"], "setup": ["mkdir build; touch build/x"]}
+    project.config(r=routine(write(), check("touch a.log"), sandbox=sandbox))
+    progress = project.chit("run", "r").stderr
+    assert progress.count("`sandbox.copy`") == 1
+    assert progress.index(".env.local") < progress.index("claude")
+    assert project.chit("result", "last", "--json").json["leftOut"] == ["a.log"]
+
+
 def test_an_inherited_pythonpath_leads_into_the_sandbox(project):
     command = "python -c 'import thing; exit(thing.main())'"
     assert_judges_the_sandbox(

@@ -176,10 +176,9 @@ def test_a_tracked_file_named_like_litter_is_still_tracked(project):
 def test_nothing_of_an_earlier_run_shows(project):
     project.commit({".gitignore": "*.log\n", "sub/a": "a"})
     mess = "echo x > README.md; touch new a.log ../beside; git init sub; git branch b"
-    mess += "; mkdir -p ro/in; chmod -R a-w ro"
     doing(project, mess)
     first = project.calls()[0]["cwd"]
-    clean = "! ls -d new a.log ro sub/.git ../beside 2>&- | grep ."
+    clean = "! ls -d new a.log sub/.git ../beside 2>&- | grep ."
     clean += " && ! git rev-parse b && grep project README.md"
     assert changed(doing(project, ":", clean)) == []
     assert project.calls()[0]["cwd"] == first

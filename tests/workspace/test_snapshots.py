@@ -11,6 +11,7 @@ from chit.errors import ChitError
 from chit.system.files import cache_home
 from chit.workspace import trees
 from chit.workspace.apply import apply
+from chit.workspace.litter import is_litter
 from chit.workspace.pool import rescue
 from chit.workspace.sandbox import open_sandbox
 from tests.support.project import Project
@@ -145,3 +146,45 @@ def test_work_in_a_submodule_with_no_repository_is_reported(project, tmp_path, f
         after(line)
         assert b"+++ b/lib/work" in sandbox.submodule_edits()
         assert sandbox.left_out() == ["lib/"]
+
+
+def test_a_submodule_is_as_it_was_when_the_run_began(project, tmp_path):
+    library, inner = Project(tmp_path / "library"), Project(tmp_path / "inner")
+    allow = ("-c", "protocol.file.allow=always", "submodule", "-q")
+    library.git(*allow, "add", inner.root, "inner")
+    library.commit({"v": "committed"})
+    project.git(*allow, "add", library.root, "lib")
+    project.git(*allow, "update", "--init", "--recursive")
+    project.commit()
+    project.write({"lib/v": "edited", "lib/inner/README.md": "edited"})
+    bases = trees.pin_checkout(project.root, "a"), trees.pin_commit(project.root, "b", "HEAD")
+    project.write({"lib/v": "later", "lib/inner/README.md": "later"})
+    project.git("-C", "lib", "commit", "-qam", "Later")
+    for base, seen in zip(bases, (["edited"] * 2, ["committed", "A project.\n"]), strict=True):
+        with open_sandbox(project.root, "run", base) as sandbox:
+            assert [
+                (sandbox.path / "lib" / n).read_text() for n in ("v", "inner/README.md")
+            ] == seen
+            assert sandbox.submodule_edits() == b""
+
+
+def test_a_deleted_file_that_git_assumes_unchanged_is_not_in_the_base(project):
+    project.git("update-index", "--assume-unchanged", "README.md")
+    (project.root / "README.md").unlink()
+    assert project.git("ls-tree", trees.pin_checkout(project.root, "run").tree) == ""
+
+
+def test_an_ignored_file_beside_a_copied_one_is_reported(project):
+    project.commit({".gitignore": "conf/\n", "conf/in/dev.json": ""})
+    with sandbox_of(project, copy=["conf/in/dev.json"]) as (sandbox, after):
+        after("touch conf/in/new.json; mkdir conf/sub; touch conf/sub/x")
+        assert sandbox.left_out() == ["conf/in/new.json", "conf/sub/"]
+        assert sorted(dict(sandbox.uncaptured_files())) == ["conf/in/new.json", "conf/sub/x"]
+
+
+@pytest.mark.parametrize("ignored", ["", ".claude/"])
+def test_a_folder_with_only_litter_is_litter(project, ignored):
+    project.commit({".gitignore": ignored})
+    with sandbox_of(project) as (sandbox, after):
+        assert after("mkdir -p .claude/.cc-writes; touch .claude/.cc-writes/x") == {}
+        assert list(map(is_litter, sandbox.left_out())) == [True]
