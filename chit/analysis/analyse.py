@@ -1,6 +1,6 @@
 """Every rule over every Program, in one pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from chit.analysis.rules import ALLOWABLE, FINDERS
 from chit.analysis.subject import Subject
@@ -10,13 +10,21 @@ from chit.ir.places import Origin, Place
 from chit.ir.program import Program
 
 
-def analyse(origins: Mapping[Program, Origin], surface: str | None = None) -> list[Diagnostic]:
-    """All that the rules find. `origins` holds each Program once, children first."""
+def analyse(
+    origins: Mapping[Program, Origin],
+    surface: str | None = None,
+    targets: Set[Program] | None = None,
+) -> list[Diagnostic]:
+    """All that the rules find. `origins` holds each Program once, children first.
+
+    The surface must serve the `targets`, which by default are those that no other calls.
+    """
     found: dict[Diagnostic, None] = {}  # Programs that share a profile share its faults.
-    nested = {child for program in origins for child in program.children}
+    if targets is None:
+        targets = origins.keys() - {child for program in origins for child in program.children}
     taint = Taint()
     for program in origins:
-        subject = Subject(program, origins, surface, nested, taint)
+        subject = Subject(program, origins, surface if program in targets else None, taint)
         for rule, find in FINDERS:
             for finding in find(subject):
                 if rule.slug in ALLOWABLE and _silenced(subject, rule.slug, finding.place):

@@ -1,6 +1,5 @@
-"""The user's own commands in a Program, and what can be told from their spelling."""
+"""The user's own commands in a Program, and the programs that are common in them."""
 
-import shlex
 from collections.abc import Iterator
 
 from chit.ir.places import Place
@@ -25,10 +24,3 @@ def command_lists(program: Program) -> Iterator[tuple[Place, tuple[Command, ...]
 def commands(program: Program) -> Iterator[tuple[Place, Command]]:
     for place, listed in command_lists(program):
         yield from (((*place, index), command) for index, command in enumerate(listed))
-
-
-def words(line: str) -> list[str]:
-    try:
-        return shlex.split(line)
-    except ValueError:
-        return line.split()

@@ -7,6 +7,7 @@ from typing import Any
 
 from chit.analysis.drift_words import spell_edit, spell_place
 from chit.analysis.types import same
+from chit.analysis.verdicts import deciders
 from chit.analysis.widening import ABSENT, Edit, widening
 from chit.ir.places import Place
 from chit.ir.program import ChangePolicy, Program, Routine
@@ -51,10 +52,11 @@ def drift(old: Program, new: Program) -> list[Difference]:
     found = []
     queue: deque[tuple[Program, Program, tuple[str, ...]]] = deque([(old, new, ())])
     seen = {(old, new)}
+    deciding = deciders(old) | deciders(new)
     while queue:
         before, after, via = queue.popleft()
         for edit in _edits(before, after):
-            reason = widening(before, after, edit)
+            reason = widening(before, after, edit, deciding)
             found.append(Difference(after, edit.place, via, *spell_edit(edit), reason))
         for step in after.steps:
             was = before.step(step.id) if step.id in before.position else None

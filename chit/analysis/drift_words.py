@@ -81,7 +81,8 @@ def _spell(place: Place, value: Any) -> str:
         case Participant():
             return f"{value.binding}, {value.permission}" + (", shell" if value.shell else "")
         case Input():
-            return f"{'required' if value.required else 'optional'} {value.type}"
+            mark = " untrusted" if value.untrusted else ""
+            return f"{'required' if value.required else 'optional'}{mark} {value.type}"
         case Loop():
             return f"until {value}, at most {value.max_iterations}x"
         case str():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from chit.ir.program import Ask, Format, Program, Routine, Step
 from chit.ir.summary import summary
-from chit.ir.template import InputRef, StepRef, Template
+from chit.ir.template import InputRef, RunRef, StepRef, Template
 
 
 class Shown(NamedTuple):
@@ -44,6 +44,10 @@ def shown(program: Program) -> Shown:
                 if not stale and source >= 0 and isinstance(inner := program.steps[source], Format):
                     queue += ((inserted, source) for inserted in inner.text)
     return Shown(program.position, first_gate)
+
+
+def shows_diff(step: Step) -> bool:
+    return any(RunRef("diff") in template for template in _put_to_a_person(step))
 
 
 def _put_to_a_person(step: Step) -> Iterator[Template]:

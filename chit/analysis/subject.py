@@ -1,6 +1,6 @@
 """What a rule is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -47,8 +47,7 @@ class Subject:
     program: Program
     origins: Mapping[Program, Origin]
     surface: str | None
-    nested: Set[Program]
-    """The Programs that another one calls."""
+    """The one that would start it. None too for a Program that is only nested."""
     taint: Taint
     faulty: bool = field(default=False, init=False)
     """Whether an earlier rule found an error."""

@@ -1,7 +1,7 @@
 """Where text from an untrusted input can go.
 
-Only declared flow is followed: templates, sessions, nested routines and the loop's feedback. A
-nested Program is followed once for each way into it, however often it is called.
+Only declared flow is followed: templates, `diff`, sessions, nested routines and the loop's
+feedback. A nested Program is followed once for each way into it, however often it is called.
 """
 
 from __future__ import annotations
@@ -11,20 +11,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from chit.analysis.gates import shown
+from chit.analysis.gates import shown, shows_diff
 from chit.analysis.graph import graph
 from chit.analysis.values import carries_text, values
 from chit.ir.loop import Proceeds
 from chit.ir.places import Place
 from chit.ir.program import Call, Format, Program, Routine, Step, templates
 from chit.ir.summary import summary
-from chit.ir.template import InputRef, StepRef, references
+from chit.ir.template import InputRef, RunRef, StepRef, references
 
 SLUG = "tainted-writer"
 _ENDS = 5
 
-Holder = tuple[Literal["input", "step", "session"], str]
-"""Something that can hold text."""
+Holder = tuple[Literal["input", "step", "session", "diff"], str]
+"""Something that can hold text. A diff is named for the position of the step that would read it."""
 
 
 class Hop(NamedTuple):
@@ -135,6 +135,8 @@ class _Walk:
 
     def _read(self, reference: object, position: int) -> Holder | None:
         """What a reference takes text from, unless its type or a gate has cleared it."""
+        if reference == RunRef("diff"):
+            return "diff", str(position)
         if not isinstance(reference, InputRef | StepRef):
             return None
         if shown(self.program).before(reference, position):
@@ -155,7 +157,7 @@ class _Walk:
                 yield from inner.sessions.items()
                 if inner.output:
                     hop = Hop(self.program, ("steps", step.id, "id"), step.id, "returns it")
-                    yield ("step", step.id), inner.output.then(hop)
+                    yield from self._returned(step, inner.output.then(hop))
 
     def spread(self, starts: Iterable[tuple[Holder, Trail]]) -> Flow:
         flow = Flow()
@@ -172,8 +174,11 @@ class _Walk:
                     flow.edges.add((holder, step.id))
                     queue += self._hand(flow, holder, trail, step, place)
             queue += self._feed_back(holder, trail)
+            queue += self._next_diff(holder, trail)
         program = self.program
-        if program.output is not None and not program.sandboxed:
+        if program.sandboxed:
+            flow.output = flow.reached.get(("diff", str(len(program.steps))))
+        elif program.output is not None:
             result = self._read(StepRef(program.output), len(program.steps))
             flow.output = flow.reached.get(result) if result else None
         return flow
@@ -198,6 +203,8 @@ class _Walk:
                 remembered = holder[0] == "session"
                 passed = hop("remembers it from its session" if remembered else "can repeat it")
                 yield ("step", step.id), passed
+                if participant.writes:
+                    yield self._written(step, passed)
                 if participant.session:
                     yield ("session", participant.session), passed
             case Routine(program=child):
@@ -208,16 +215,36 @@ class _Walk:
                 inner = self.taint.flow(child, port)
                 flow.entered.add((child, port))
                 passed = hop(f"hands it to `{child.id}`")
-                if inner.leaks and not allowed:
-                    leak = next(iter(inner.leaks.values()))
-                    flow.leaks.setdefault(
-                        step.id, Leak(place, leak.writer, passed.join(leak.trail))
-                    )
+                if leak := next(iter(inner.leaks.values()), None):
+                    whole = passed.join(leak.trail)
+                    if allowed:
+                        yield from self._returned(step, whole)
+                    else:
+                        flow.leaks.setdefault(step.id, Leak(place, leak.writer, whole))
                 for session, rest in inner.sessions.items():
                     flow.edges.add((session, step.id))  # This step has been followed from it.
                     yield session, passed.join(rest)
                 if inner.output:
-                    yield ("step", step.id), passed.join(inner.output)
+                    yield from self._returned(step, passed.join(inner.output))
+
+    def _returned(self, step: Routine, trail: Trail) -> Iterable[tuple[Holder, Trail]]:
+        yield ("step", step.id), trail
+        if step.program.sandboxed:
+            yield self._written(step, trail)
+
+    def _written(self, step: Step, trail: Trail) -> tuple[Holder, Trail]:
+        hop = Hop(self.program, ("steps", step.id, "id"), "diff", "holds what this step writes")
+        return ("diff", str(self.program.position[step.id] + 1)), trail.then(hop)
+
+    def _next_diff(self, holder: Holder, trail: Trail) -> Iterable[tuple[Holder, Trail]]:
+        """What is written stays in the diff, from step to step, until a gate shows it."""
+        if holder[0] != "diff":
+            return
+        position, steps, loop = int(holder[1]), self.program.steps, self.program.loop
+        if position < len(steps) and not shows_diff(steps[position]):
+            yield ("diff", str(position + 1)), trail
+        elif position == len(steps) and loop and loop.max_iterations > 1:
+            yield ("diff", "0"), trail
 
     def _feed_back(self, holder: Holder, trail: Trail) -> Iterable[tuple[Holder, Trail]]:
         loop = self.program.loop

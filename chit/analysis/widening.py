@@ -1,14 +1,16 @@
 """Which changes to a Program let more happen, or let less stand in the way."""
 
 import math
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from chit.analysis.graph import graph
 from chit.analysis.patterns import Patterns
+from chit.analysis.verdicts import Deciders
 from chit.ir.capabilities import ADAPTERS
 from chit.ir.loop import ChecksPass, Condition, Loop
-from chit.ir.participants import PERMISSIONS, Participant
+from chit.ir.participants import PERMISSIONS, Binding, Participant
 from chit.ir.places import Place
 from chit.ir.program import Ask, Call, Check, Command, Program, Routine, Step
 from chit.ir.summary import summary
@@ -23,24 +25,32 @@ class Edit(NamedTuple):
     """`ABSENT` for a key that was added or removed."""
 
 
-def widening(before: Program, after: Program, edit: Edit) -> str | None:
-    """How a change widens what may happen, or None if it does not."""
+def widening(before: Program, after: Program, edit: Edit, deciders: Deciders) -> str | None:
+    """How an edit widens what may happen, or None if it does not."""
     old, new = edit.old, edit.new
+
+    def decides(id: str | None) -> bool:
+        return (before, id) in deciders and (after, id) in deciders
+
     match edit.place:
         case ("steps",):
             return _reordered(before, after, old, new)
         case ("allow",) | ("steps", _, "allow") if set(new) - set(old):
             return "a rule is silenced"
         case ("steps", str(id)):
-            return _replaced(before, after, id)
+            return _replaced(before, after, id, decides(id))
         case ("steps", str(id), str(name), *_):
-            return _edited(before, after, id, name, edit)
+            return _edited(before, after, id, name, edit, decides(id))
+        case ("output",) if decides(None):
+            return "what `until` reads is changed"
         case ("inputs", _, "untrusted") if old:
             return "an input is no longer marked as untrusted"
-        case ("participants", _) if new is not ABSENT and (new.writes or not _enforced(new)):
-            return "a new agent may write"
+        case ("inputs", _) if new is ABSENT and old.untrusted:
+            return "an untrusted input is gone, and its text may now come in unmarked"
+        case ("participants", _) if new is not ABSENT:
+            return _added(new)
         case ("participants", str(name), *_, str(key)):
-            return _empowered(before.participants[name], after.participants[name], key)
+            return _gains(before.participants[name], after.participants[name]).get(key)
         case ("limits", _) | ("loop", "max_iterations" | "stall_limit") if _higher(old, new):
             return "a limit is higher"
         case ("loop",) | ("loop", "until"):
@@ -83,26 +93,32 @@ def _enforced(participant: Participant) -> bool:
     return traits is None or traits.enforces_permissions
 
 
-def _empowered(old: Participant, new: Participant, key: str) -> str | None:
+def _gains(old: Participant, new: Participant) -> dict[str, str]:
+    """What the new agent may do and the old may not, by the field that allows it."""
     was, now = old.binding, new.binding
-    match key:
-        case "permission" if PERMISSIONS.index(new.permission) > PERMISSIONS.index(old.permission):
-            return "an agent has more permission"
-        case "shell" if new.shell:
-            return "an agent may run commands"
-        case "adapter" if _enforced(old) and not _enforced(new):
-            return "an agent's permission is no longer enforced"
-        case "command" if was.command and now.command:
-            return "an agent is another program"
-        case "strict_mcp" if not now.strict_mcp:
-            return "an agent may use MCP servers"
-        case "env" if set(now.env) - set(was.env):
-            return "an agent is given more of the environment"
-        case "call_timeout" | "no_progress_timeout" if _higher(
-            getattr(was, key), getattr(now, key)
-        ):
-            return "a limit is higher"
-    return None
+    rank = PERMISSIONS.index
+    tests = (
+        ("permission", rank(new.permission) > rank(old.permission), "has more permission"),
+        ("shell", new.shell and not old.shell, "may run commands"),
+        ("adapter", _enforced(old) and not _enforced(new), "is no longer held to its permission"),
+        ("command", was.command and now.command not in ((), was.command), "is another program"),
+        ("strict_mcp", was.strict_mcp and not now.strict_mcp, "may use MCP servers"),
+        ("env", set(now.env) - set(was.env), "is given more of the environment"),
+    )
+    limits = ("call_timeout", "no_progress_timeout")
+    return {key: f"an agent {what}" for key, gained, what in tests if gained} | {
+        key: "a limit is higher" for key in limits if _higher(getattr(was, key), getattr(now, key))
+    }
+
+
+def _first_gain(old: Participant, new: Participant) -> str | None:
+    return next(iter(_gains(old, new).values()), None)
+
+
+def _added(new: Participant) -> str | None:
+    if new.writes or not _enforced(new):
+        return "a new agent may write"
+    return _first_gain(replace(new, binding=Binding(new.binding.name, new.binding.adapter)), new)
 
 
 @summary
@@ -122,24 +138,21 @@ def _guard(step: Step) -> str | None:
     return None
 
 
-def _decides(program: Program, id: str) -> bool:
-    until = program.loop.until if program.loop else ()
-    return any(not isinstance(c, ChecksPass) and c.step == id for c in until)
-
-
-def _replaced(before: Program, after: Program, id: str) -> str | None:
+def _replaced(before: Program, after: Program, id: str, decides: bool) -> str | None:
     """A step was added or removed, or is now of another kind."""
     if id in before.position:
         if guard := _guard(before.step(id)):
             return f"{guard} is gone"
-        if _decides(before, id) and _decides(after, id):
+        if decides:
             return "a step that `until` reads is replaced"
     if id in after.position and graph(after)[id].effects.writes:
         return "a new step may write"
     return None
 
 
-def _edited(before: Program, after: Program, id: str, name: str, edit: Edit) -> str | None:
+def _edited(
+    before: Program, after: Program, id: str, name: str, edit: Edit, decides: bool
+) -> str | None:
     old, new = before.step(id), after.step(id)
     match old, new, name:
         case Check(), Check(), "commands":
@@ -155,10 +168,8 @@ def _edited(before: Program, after: Program, id: str, name: str, edit: Edit) -> 
             return "a gate is changed"
         case Call(), Call(), "participant":
             was, now = before.participants.get(edit.old), after.participants.get(edit.new)
-            if was and now:
-                keys = ("permission", "adapter", *(() if was.shell else ("shell",)))
-                return next(filter(None, (_empowered(was, now, key) for key in keys)), None)
-        case _, _, "text" | "schema" if _decides(before, id) and _decides(after, id):
+            return _first_gain(was, now) if was and now else None
+        case _, _, "text" | "schema" if decides:
             if edit.place[-1] not in ("description", "title", "examples", "$comment"):
                 return "what `until` reads is changed"
     return None

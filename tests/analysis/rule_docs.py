@@ -9,6 +9,7 @@ from unittest import mock
 
 from chit import checker
 from chit.analysis.cases import GLOBAL_CONFIG
+from chit.frontend.catalogue import FAMILIES, RULES
 from chit.render.diagnostics import as_text
 from chit.render.explain import OUTPUTS, case_files, entry
 from tests.support.project import REPOSITORY, write_files
@@ -54,13 +55,13 @@ def run_case(rule, case, folder):
 def generate(folder):
     """The files that are written from the rules, by their paths in the repository."""
     outputs = {}
-    for slug, rule in checker.RULES.items():
+    for slug, rule in RULES.items():
         command, diagnostics = run_case(rule, rule.failing, folder / slug)
         output = as_text(diagnostics).replace(f"{folder / slug}/", "")
         outputs[slug] = [f"$ {command}", *output.split("\n")]
     table = ["| Family | Rules |", "|---|---|"]
     entries = []
-    for family, rules in checker.FAMILIES.items():
+    for family, rules in FAMILIES.items():
         table.append(f"| {family} | {', '.join(f'[{r.slug}](#{r.slug})' for r in rules)} |")
         entries += [f"## {family}", *(entry(rule, outputs[rule.slug]) for rule in rules)]
     return {

@@ -1,7 +1,10 @@
 """Silence on good files, one finding for one fault, and size."""
 
+import copy
+
 import pytest
 
+from chit.analysis.analyse import analyse
 from chit.analysis.bounds import bounds
 from chit.analysis.cases import (
     PASSED,
@@ -19,6 +22,7 @@ from chit.analysis.cases import (
     until,
 )
 from chit.analysis.drift import drift
+from chit.analysis.rules import RULES
 from chit.render.inspection import inspection
 from chit.render.picture import Picture
 from tests.analysis.checking import compiler, found, slugs
@@ -42,12 +46,13 @@ GOOD = [
     checked(["make", "pytest", "mypy"]),
     checked("! grep -r TODO src | grep -v vendor"),
     checked('test "$(git ls-files | wc -l)" -gt 0 # it\'s fine'),
-    checked("pytest || tail log"),
     checked([{"command": "/Applications/My App/run"}, {"command": "My Tools/run.sh"}]),
     checked([{"command": "find", "args": [".", "-exec", "true", "{}", ";"]}]),
     checked("make", changePolicy={"deniedChangedPaths": ["**"]}),
     checked("make", changePolicy={"allowedChangedPaths": ["app/[id]/", "./a..b", "*.md"]}),
-    checked("make", changePolicy={"allowedChangedPaths": ["a.py"], "deniedChangedPaths": ["*.js"]}),
+    checked(
+        "make", changePolicy={"allowedChangedPaths": ["a.py"], "deniedChangedPaths": ["./*.js"]}
+    ),
 ]
 
 
@@ -103,6 +108,10 @@ def test_a_good_file_gets_silence(files):
         (checked([{"command": "./run.sh fast"}]), "command-line-as-program"),
         (checked([{"command": "pytest tests/unit"}]), "command-line-as-program"),
         (checked(["ruff", "check", "."]), "split-command"),
+        (checked("make\0"), "invalid-value"),
+        (checked([{"command": "make", "args": ["\0"]}]), "invalid-value"),
+        (checked("make", sandbox={"setup": ["a\0"]}), "invalid-value"),
+        (checked("make 'a # it is open"), "invalid-command"),
         (checked("# TODO"), "masked-failure"),
         (checked("make", sandbox={"copy": ["../.env"]}), "path-outside-repository"),
         (
@@ -119,6 +128,50 @@ def test_a_good_file_gets_silence(files):
 )
 def test_one_fault_is_one_finding(files, rule):
     assert slugs(files) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("denied", "write"),
+    [
+        (["tests/*"], "tests/**"),
+        (["**/keys/*"], "**/keys/**"),
+        (["*"], "**"),
+        (["*_cart.py"], "**/*_cart.py"),
+        (["tests/*", "tests"], None),
+        (["*.pem", "**/*.pem"], None),
+        (["./*.md", "./docs/*", "tests/*.py", "a/**/*", "**.key", "Makefile"], None),
+    ],
+)
+def test_a_denied_pattern_that_a_gitignore_would_read_more_widely_is_named(denied, write):
+    faults = found(checked("make", changePolicy={"deniedChangedPaths": denied}))
+    assert [each.rule for each in faults] == ["dead-pattern"] * bool(write)
+    assert all(f"write `{write}`" in each.help for each in faults)
+    assert found(checked("make", changePolicy={"allowedChangedPaths": denied})) == []
+
+
+@pytest.mark.parametrize("later", [TEST, {"id": "test", "routine": "inner"}])
+def test_a_sandboxed_routine_that_reads_ahead_gets_a_warning_wherever_its_check_is(later):
+    demo = routine(say("early", "a {{ steps.test.output }}"), later)
+    assert slugs(config(inner=routine(TEST), demo=demo)) == ["empty-reference"]
+
+
+def test_a_surface_must_serve_each_target_but_not_what_it_nests():
+    inner = routine(say("a", "{{ inputs.f }}"), inputs={"f": {"type": "file[]"}})
+    outer = routine({"id": "x", "routine": "inner", "inputs": {"f": "a"}})
+    compiled = compiler(config(inner=inner, outer=outer)).compile("outer")
+    assert analyse(compiled.origins, "claude-skill", {compiled.program}) == []
+    [fault] = analyse(compiled.origins, "claude-skill", set(compiled.origins))
+    assert fault.rule == "missing-capability"
+
+
+def test_a_step_named_verdict_does_not_ask_for_one():
+    files = copy.deepcopy(RULES["unrequested-verdict"].failing)
+    steps = files["demo.json"]["steps"]
+    steps["verdict_form"] = {"format": "Be fair."}
+    steps["review"]["prompt"] = "{{ steps.verdict_form.output }}"
+    assert slugs(files) == ["unrequested-verdict"]
+    steps["verdict_form"] = {"format": "End with a Verdict."}
+    assert slugs(files) == []
 
 
 def test_allow_holds_only_where_it_stands_and_never_for_an_error():

@@ -8,17 +8,21 @@ from chit.analysis.cases import (
     GLOBAL_CONFIG,
     LOCAL_MODEL,
     PASSED,
+    READER,
     agent,
     call,
+    checked,
     config,
+    project,
     routine,
     say,
+    until,
 )
 from chit.analysis.drift import drift
 from chit.ir.digest import digest
 from chit.ir.loop import Loop
 from chit.ir.participants import Binding, Participant
-from chit.ir.program import Command, Input, Program, Step
+from chit.ir.program import Command, Input, Program, SandboxSetup, Step
 from tests.analysis.checking import compiler
 
 REVIEWED = {"step": "review", "path": "passed", "equals": True}
@@ -100,6 +104,9 @@ WIDER = [
     ("allow", ["unused-input"], "allow: none -> unused-input"),
     ("steps.1.allow", ["tainted-writer"], "steps.build.allow: none -> tainted-writer"),
     ("inputs.task.untrusted", False, "inputs.task.untrusted: true -> false"),
+    ("inputs.task", GONE, "inputs.task: removed (required untrusted string)"),
+    ("agents.other", agent(profile="keyed"), "agents.other: added"),
+    ("steps.3", say("review", "ok"), "steps.review: call to critic -> format"),
     ("sandbox.setup", ["npm install"], "sandbox.setup"),
     ("sandbox.copy", [".env"], "sandbox.copy: none -> .env"),
 ]
@@ -133,6 +140,71 @@ def test_each_change_is_named_and_judged_through_a_caller_too(path, value, words
     assert all(len(str(each)) < 200 and "hush" not in str(each) for each in differences)
     nested = drift(*programs(path, value, "outer"))
     assert list(map(str, nested)) == [f"steps.a > {each}" for each in differences]
+
+
+def reasons(old, new):
+    old, new = (compiler(files).compile("demo").runnable() for files in (old, new))
+    return {each.reason for each in drift(old, new) if each.widens}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "reason"),
+    [
+        ({}, {"env": {"KEY": "hush"}}, "an agent is given more of the environment"),
+        ({}, {"strictMcp": False}, "an agent may use MCP servers"),
+        ({"callTimeoutMs": 1000}, {"callTimeoutMs": 2000}, "a limit is higher"),
+        ({"noProgressTimeoutMs": 1000}, {"noProgressTimeoutMs": 2000}, "a limit is higher"),
+        (LOCAL_MODEL, LOCAL_MODEL | {"command": ["other"]}, "an agent is another program"),
+        ({"strictMcp": False}, {"strictMcp": False, "model": "other"}, None),
+        (LOCAL_MODEL, LOCAL_MODEL, None),
+    ],
+)
+def test_a_profile_widens_alike_when_it_is_edited_and_when_a_call_moves_to_it(was, now, reason):
+    def files(by, a, b):
+        profiles = {"a": {"adapter": "claude"} | a, "b": {"adapter": "claude"} | b}
+        agents = {name: agent(profile=name) for name in profiles}
+        keys = {"agents": agents, "allow": ["unenforced-permission"]}
+        return project(call("go", "Go.", by=by), **keys) | {GLOBAL_CONFIG: {"agents": profiles}}
+
+    for new in (files("a", now, now), files("b", was, now)):
+        assert reasons(files("a", was, now), new) == {reason} - {None}
+
+
+@pytest.mark.parametrize("between", ["format", "routine", "both"])
+@pytest.mark.parametrize("read", [True, False])
+def test_a_reviewer_counts_through_whatever_passes_its_reply_on(between, read):
+    def files(reviewer):
+        echo = say("echo", "{{ steps.v.output }}")
+        inner = routine(reviewer, *[echo] * (between == "both"), agents=READER)
+        steps = [reviewer, echo] if between == "format" else [{"id": "echo", "routine": "inner"}]
+        repeat = until({"step": "echo" if read else "other", "equals": "OK"})
+        demo = routine(*steps, call("other", "Go."), agents=READER, repeat=repeat)
+        return config(inner=inner, demo=demo)
+
+    found = reasons(files(call("v", "Say OK if it is good.")), files(say("v", "OK")))
+    assert found == ({"a step that `until` reads is replaced"} if read else set())
+
+
+def test_what_until_reads_may_not_come_from_elsewhere():
+    def files(output="v", text="{{ steps.v.output }}"):
+        steps = call("v", "Good?"), say("ok", "OK"), say("echo", text)
+        inner = routine(*steps, agents=READER, output=output)
+        repeat = until({"step": "j", "equals": "OK"})
+        return config(inner=inner, demo=routine({"id": "j", "routine": "inner"}, repeat=repeat))
+
+    assert reasons(files(), files("ok")) == {"what `until` reads is changed"}
+    assert reasons(files("echo"), files("echo", "OK")) == {"what `until` reads is changed"}
+    assert reasons(files(), files(text="OK")) == set()
+
+
+def test_a_new_loop_and_a_slower_setup_are_higher_limits():
+    looped = project(call("v", "Go."), agents=READER, repeat=until({"step": "v", "equals": "OK"}))
+    assert reasons(project(call("v", "Go."), agents=READER), looped) == {"a limit is higher"}
+    old = compiler(checked("make", sandbox={"setup": ["npm ci"]})).compile("demo").program
+    slower = replace(old, sandbox=SandboxSetup((replace(old.sandbox.setup[0], timeout=None),)))
+    assert [each.reason for each in drift(old, slower)] == ["a limit is higher"]
+    unconfirmed = replace(old, steps=(replace(old.steps[0], confirms="review"),))
+    assert [each.reason for each in drift(old, unconfirmed)] == ["a check is changed"]
 
 
 def test_what_the_digest_leaves_out_is_no_difference():

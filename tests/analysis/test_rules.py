@@ -2,13 +2,13 @@ from pathlib import Path
 
 import pytest
 
-from chit import checker
 from chit.analysis import rules
+from chit.frontend.catalogue import RULES
 from tests.analysis.rule_docs import generate, run_case
 from tests.support.project import REPOSITORY
 
 
-@pytest.mark.parametrize("rule", checker.RULES.values(), ids=checker.RULES)
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_a_rule_alone_fires_on_its_failing_case_and_none_on_its_passing_case(rule, tmp_path):
     _, failing = run_case(rule, rule.failing, tmp_path / "failing")
     assert [(found.rule, found.severity) for found in failing] == [(rule.slug, rule.severity)]

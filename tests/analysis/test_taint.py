@@ -13,7 +13,8 @@ from chit.analysis.cases import (
     say,
     until,
 )
-from tests.analysis.checking import found
+from chit.analysis.taint import Taint
+from tests.analysis.checking import compiler, found
 
 ISSUE = {"issue": {"type": "string", "untrusted": True}}
 TYPED = record(
@@ -93,6 +94,38 @@ def test_an_allow_on_one_writer_does_not_cover_the_next():
     assert paths_in(build("inputs.issue"), second, allow=["tainted-writer"]) == []
 
 
+ALLOWED = {"allow": ["tainted-writer"]}
+FIRST = build("inputs.issue", id="first", **ALLOWED)
+THROUGH_DIFF = ["inputs.issue -> first -> diff -> build"]
+
+
+def test_the_diff_holds_what_a_tainted_writer_wrote_until_a_gate_shows_it():
+    assert paths_in(FIRST, say("pause", "."), build("diff")) == THROUGH_DIFF
+    assert paths_in(build("diff"), FIRST) == []
+    assert paths_in(build("diff"), FIRST, **LOOP) == THROUGH_DIFF
+    assert paths_in(FIRST, gate("diff"), build("diff")) == []
+    assert paths_in(gate("diff"), FIRST, build("diff")) == THROUGH_DIFF
+    assert paths_in(gate("diff"), build("diff"), FIRST, **LOOP) == []
+    review = call("review", "{{ diff }}", schema=TYPED)
+    assert paths_in(FIRST, review, build("steps.review.output.ok")) == []
+    assert paths_in(FIRST, review, build("steps.review.output.why")) == [
+        "inputs.issue -> first -> diff -> review -> build"
+    ]
+
+
+@pytest.mark.parametrize("read", ["diff", "steps.fix.output"])
+@pytest.mark.parametrize("how", ["allowed inside", "allowed outside", "untrusted inside"])
+def test_a_nested_writer_taints_its_output_and_its_callers_diff(read, how):
+    outside, source = how == "allowed outside", how == "untrusted inside"
+    writer = build("inputs.text", id="write") | ({} if outside else ALLOWED)
+    inputs = {"text": {"type": "string", "untrusted": source}}
+    step = nested("fix", "inner", "x" if source else "{{ inputs.issue }}")
+    demo = routine(step | (ALLOWED if outside else {}), build(read), inputs=ISSUE, agents=WRITER)
+    [path] = paths(config(inner=routine(writer, inputs=inputs, agents=WRITER), demo=demo))
+    assert " -> write -> " in path
+    assert path.endswith(" -> build")
+
+
 def test_taint_comes_round_a_loop_unless_that_very_value_was_shown():
     shown, builds = gate("steps.read.output"), build("steps.read.output")
     assert paths_in(builds, READ, **LOOP) == ["inputs.issue -> read -> build"]
@@ -153,6 +186,14 @@ def test_a_nested_routine_can_be_the_source_or_the_gate():
     confirm = routine(gate("inputs.text"), input="text")
     steps = nested("ok", "inner", "{{ inputs.issue }}"), build("inputs.issue")
     assert paths(config(inner=confirm, demo=routine(*steps, inputs=ISSUE, agents=WRITER))) == []
+
+
+def test_a_nested_source_taints_a_session_that_the_caller_shares():
+    agents = {"critic": agent(session="per_scope")}
+    source = routine(READ, say("done", "Done."), inputs=ISSUE, agents=agents)
+    step = {"id": "get", "routine": "inner", "inputs": {"issue": "x"}}
+    program = compiler(config(inner=source, demo=routine(step))).compile("demo").runnable()
+    assert list(Taint().flow(program).sessions) == [("session", "inner/critic")]
 
 
 def test_a_manifests_feedback_carries_the_reviews_taint():

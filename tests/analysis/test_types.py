@@ -153,6 +153,34 @@ def test_choices_that_multiply_are_given_up_on():
     assert slugs(judged(schema, "{{ steps.review.output.a0 }}")) == []
 
 
+def list_of(items, **keys):
+    return {"type": "array", "items": items} | keys
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda leaf: leaf,
+        lambda leaf: record(a=NUMBER, b=leaf),
+        list_of,
+        lambda leaf: record(findings=list_of(record(lines=list_of(leaf)))),
+        lambda leaf: list_of(False, prefixItems=[NUMBER, leaf]),
+        lambda leaf: list_of(leaf, prefixItems=[NUMBER]),
+        lambda leaf: {"anyOf": [NUMBER, leaf]},
+        lambda leaf: {"oneOf": [record(a=NUMBER), record(b=leaf)]},
+        lambda leaf: record(a={"$ref": "#/$defs/it"}) | {"$defs": {"it": leaf}},
+        lambda leaf: record(kids=list_of({"$ref": "#"}), name=leaf),
+    ],
+)
+def test_free_text_is_found_wherever_a_schema_leaves_room_for_it(holder):
+    named_freely = {"type": "object", "additionalProperties": NUMBER}
+    patterned = record() | {"patternProperties": {"^x": NUMBER}}
+    for leaf in (TEXT, {}, {"type": "array"}, {"type": "object"}, named_freely, patterned):
+        assert json_type(document(holder(leaf))).holds_text, leaf
+    for leaf in (NUMBER, {"enum": ["yes", "no"]}, TEXT | {"const": "yes"}, record()):
+        assert not json_type(document(holder(leaf))).holds_text, leaf
+
+
 NAMES = st.sampled_from("ab")
 SCALARS = st.sampled_from([None, True, False, 0, 1, 1.0, 2, 1.5, "", "a", "ab"])
 VALUES = st.recursive(
@@ -182,10 +210,6 @@ def _keywords(inner):
 @settings(max_examples=250)
 @given(st.recursive(st.booleans(), _keywords, max_leaves=4), st.lists(VALUES, max_size=6))
 def test_a_type_allows_whatever_the_validator_accepts(schema, values):
-    def has_text(value):
-        inner = value.values() if isinstance(value, dict) else value
-        return any(map(has_text, inner)) if isinstance(value, dict | list) else value == "ab"
-
     def allows(type, value):
         if isinstance(value, dict | list):
             members = value.items() if isinstance(value, dict) else enumerate(value)
@@ -197,7 +221,6 @@ def test_a_type_allows_whatever_the_validator_accepts(schema, values):
     for value in filter(Draft202012Validator(schema).is_valid, values):
         assert not contradiction(read)
         assert allows(json_type(read), value)
-        assert json_type(read).holds_text or not has_text(value) or "enum" in str(schema)
 
 
 KEYWORDS = ["type", "required", "enum", "properties", "items", "title", "minimum", "anyOf", "$defs"]

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chit.analysis.drift import drift
 from chit.diagnostics import has_errors
 from chit.frontend.spans import span
 from chit.ir.digest import digest, dump_program, load_program
@@ -138,17 +139,21 @@ INERT = {
 
 
 def test_the_digest_changes_with_each_value_that_changes_behaviour(tmp_path):
-    def digests(files):
+    def programs(files):
         project = compiler(tmp_path, files)
-        programs = (project.compile(target) for target in ("mend", "vetted", "pair.json"))
-        return [None if has_errors(c.diagnostics) else digest(c.program) for c in programs]
+        return [project.compile(target).sound for target in ("mend", "vetted", "pair.json")]
 
-    before, unchanged = digests(FULL), set()
+    def alike(old, new):
+        same = new is not None and digest(old) == digest(new)
+        assert new is None or same == (drift(old, new) == [])
+        return same
+
+    before, unchanged = programs(FULL), set()
     for path in PATHS:
         if not isinstance(old := at(FULL, path), dict | list):
             text = isinstance(old, str)
             new = OTHER.get(old, old + "x") if text else not old if type(old) is bool else old + 1
-            if digests(changed(FULL, path, new)) == before:
+            if list(map(alike, before, programs(changed(FULL, path, new)))) == [True] * 3:
                 unchanged.add(path)
     assert unchanged == INERT | {path for path in PATHS if path[-1] == "description"}
 

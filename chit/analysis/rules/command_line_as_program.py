@@ -3,8 +3,9 @@ import re
 from collections.abc import Iterator
 
 from chit.analysis.cases import checked
-from chit.analysis.commands import TOOLS, commands, words
+from chit.analysis.commands import TOOLS, commands
 from chit.analysis.needs import called
+from chit.analysis.shell import tokens
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 
@@ -21,7 +22,7 @@ RULE = Rule(
 def find(subject: Subject) -> Iterator[Finding]:
     for place, command in commands(subject.program):
         if _is_line(line := command.argv[0]):
-            program, *args = (*words(line), *command.argv[1:])
+            program, *args = (*_words(line), *command.argv[1:])
             fixed = json.dumps({"command": program, "args": args}, ensure_ascii=False)
             help = f"write `{fixed}`"
             if re.search(r"[&|;<>$*]|^\w+=", line):
@@ -33,8 +34,12 @@ def find(subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 ("participants", name, "binding", "command", 0),
                 f"`{argv[0]}` is a command line, not a program",
-                f"write `{json.dumps([*words(argv[0]), *argv[1:]], ensure_ascii=False)}`",
+                f"write `{json.dumps([*_words(argv[0]), *argv[1:]], ensure_ascii=False)}`",
             )
+
+
+def _words(line: str) -> list[str]:
+    return tokens(line) or line.split()
 
 
 def _is_line(program: str) -> bool:

@@ -13,8 +13,8 @@ _TEST = {"id": "test", "check": "make test"}
 RULE = Rule(
     "empty-reference",
     "warning",
-    "A step reads its own output or that of a later step, in a routine that makes one pass. "
-    "There is no earlier iteration, so it reads an empty text. So does one that reads a "
+    "A step reads its own output or that of a later step, in a sandboxed routine that makes one "
+    "pass. There is no earlier iteration, so it reads an empty text. So does one that reads a "
     "routine with no output: by default that is its last step that `until` does not name.",
     failing=project(_FIX, _TEST, agents=WRITER),
     passing=project(_FIX, _TEST, agents=WRITER, repeat=until("checks-pass")),
@@ -23,7 +23,7 @@ RULE = Rule(
 
 def find(subject: Subject) -> Iterator[Finding]:
     loop = subject.program.loop
-    if loop and not loop.declared:
+    if subject.program.sandboxed and not (loop and loop.declared):
         yield from reads_ahead(subject)
     for use, reference in subject.references(StepRef):
         silent = values(subject.program).get(reference.step) is NOTHING and not reference.path

@@ -18,7 +18,7 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    if subject.program.loop is None:
+    if subject.program.loop is None and not subject.program.sandboxed:
         yield from reads_ahead(subject)
 
 

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 
 from chit.analysis.cases import checked
 from chit.analysis.commands import commands
+from chit.analysis.shell import leaves_quote_open
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
 
 # With any of these, quotes no longer pair up in the simple way.
-_BEYOND_WORDS = re.compile(r"#|<<|`|\$[({']")
+_BEYOND_WORDS = re.compile(r"<<|`|\$[({']")
 
 RULE = Rule(
     "invalid-command",
@@ -22,14 +23,7 @@ RULE = Rule(
 def find(subject: Subject) -> Iterator[Finding]:
     for place, command in commands(subject.program):
         line = command.shell_line
-        if any("\0" in word for word in command.argv):
-            yield Finding(place, "a command cannot hold a NUL character", "remove the `\\u0000`")
-        elif not command.argv[0].strip():
+        if not command.argv[0].strip():
             yield Finding(place, "the program's name is blank", "name the program to run")
-        elif line and not _BEYOND_WORDS.search(line) and _leaves_quote_open(line):
+        elif line and not _BEYOND_WORDS.search(line) and leaves_quote_open(line):
             yield Finding(place, "a quote in this command is never closed", "close it")
-
-
-def _leaves_quote_open(line: str) -> bool:
-    unquoted = re.sub(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*+\"""", "", line, flags=re.DOTALL)
-    return "'" in unquoted or '"' in unquoted

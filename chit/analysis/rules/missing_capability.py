@@ -18,7 +18,7 @@ RULE = Rule(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    if subject.surface is None or subject.program in subject.nested:
+    if subject.surface is None:
         return
     for name, need in needs(subject.program).items():
         others = [f"`{surface}`" for surface, offered in SURFACES.items() if name in offered]

@@ -14,10 +14,11 @@ RULE = Rule(
     SLUG,
     "error",
     "Text from an `untrusted` input reaches the prompt of an agent that can write, so whoever "
-    "wrote that text can steer the change. It is followed through replies, sessions, "
+    "wrote that text can steer the change. It is followed through replies, `diff`, sessions, "
     "routine steps and iterations. It stops at a boolean, a number or an enum, and at a gate that "
-    "shows it to you. Files that an agent opens for itself are beyond this rule."
-    " `allow` on the writer's step, or at the top, accepts the risk.",
+    "shows it to you. Beyond this rule are files that an agent opens for itself, and what another "
+    "target left in a session of the same scope. `allow` on the writer's step, or at the top, "
+    "accepts the risk.",
     failing=project(_PLAN, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
     passing=project(_PLAN, _GATE, _BUILD, inputs=_ISSUE, agents=READER | WRITER),
 )

@@ -40,10 +40,11 @@ def find(subject: Subject) -> Iterator[Finding]:
             continue
         if not (reviewer := program.participants.get(step.participant)):
             continue
-        texts = [reviewer.instructions, step.prompt, step.schema]
-        texts += (other.text for other in subject.steps(Format))
-        texts += (declared.default for declared in program.inputs.values())
-        if reviewer.binding.adapter in ADAPTERS and "verdict" not in str(texts).lower():
+        parts = [reviewer.instructions, *step.prompt]
+        parts += (part for other in subject.steps(Format) for part in other.text)
+        texts = (*parts, *(declared.default for declared in program.inputs.values()))
+        asks = any(isinstance(text, str) and "verdict" in text.lower() for text in texts)
+        if reviewer.binding.adapter in ADAPTERS and not asks:
             yield Finding(
                 ("steps", step.id, "prompt"),
                 f"nothing asks `{step.id}` for a verdict, so the loop would stop as blocked",
