@@ -1,49 +1,30 @@
 """`chit check`: the compiler's diagnostics, and what has changed since a commit."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from chit.analysis import rules as analysis_rules
-from chit.analysis.cases import agent, asked
 from chit.analysis.drift import Difference, drift
-from chit.compiler import Compiled, Compiler
-from chit.diagnostics import Diagnostic, Location, Rule, has_errors, suggest
+from chit.compiler import Compiled, CompiledGraph, Compiler, as_reported
+from chit.diagnostics import Diagnostic, Location, has_errors, suggest
 from chit.errors import ChitError, UsageError
-from chit.frontend import rules as frontend_rules
+from chit.frontend.catalogue import WIDENED
 from chit.frontend.files import Files, join
-from chit.frontend.jsontext import Document
-from chit.frontend.spans import span
+from chit.frontend.kinds import is_workflow
 from chit.ir.capabilities import SURFACES
+from chit.ir.tasks import Kind
 from chit.system.files import CONFIG_NAME
+from chit.wording import quote
 
-WIDENED = Rule(
-    "widened",
-    "error",
-    "Reported by `check --against REF`. Since that commit, a routine or recipe may do more, or "
-    "less stands in its way: more permission, a check or gate that is gone or changed, a weaker "
-    "`until`, a looser change policy, a new `allow`, or a higher limit. It may well be meant; it "
-    "is an error so that a reviewer sees it. `run` does not look at it.",
-    failing=asked(agent("read-write")),
-    passing=asked(agent("read-only")),
-)
-
-FAMILIES: dict[str, list[Rule]] = {
-    "Files": [r for r in frontend_rules.RULES.values() if r.slug not in analysis_rules.RULES],
-    **{
-        family: [analysis_rules.RULES[slug] for slug in slugs]
-        for family, slugs in analysis_rules.FAMILIES.items()
-    },
-    "Drift": [WIDENED],
-}
-RULES = {rule.slug: rule for rules in FAMILIES.values() for rule in rules}
+_Job = tuple[Path | None, list[str]]
+"""A config file, or None for the one here, and targets. No targets are all that it names."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """What has become of one target since the commit."""
+    """What has become of one target, or of one task of a plan or a batch, since the commit."""
 
     target: str
     status: Literal["added", "removed", "changed", "not-compared"]
@@ -72,12 +53,6 @@ class Report:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
 
-def find_rule(slug: str) -> Rule:
-    if slug not in RULES:
-        raise UsageError(f"there is no rule `{slug}`", suggest(slug, RULES, "rules"))
-    return RULES[slug]
-
-
 def check(
     cwd: Path,
     targets: Sequence[str] = (),
@@ -94,98 +69,125 @@ def check(
     """
     if surface is not None and surface not in SURFACES:
         raise UsageError(f"there is no surface `{surface}`", suggest(surface, SURFACES, "surfaces"))
-    files = Files(cwd.resolve())
+    compiler_for = partial(Compiler, cwd, use_global=use_global, surface=surface)
+    here = compiler_for()
+    files = here.config.files
+    if not targets and not changed and not here.config.paths:
+        message = f"there is no {CONFIG_NAME} in this folder or above it"
+        raise ChitError(message, "name a file to check, or write a config with `chit init`")
     report = Report(files.cwd, files.root, against, strict)
-    found: dict[Diagnostic, None] = {}
-    for folder, named in _touched(files, targets) if changed else _named(files, targets):
-        compiler = Compiler(folder, use_global=use_global, surface=surface)
-        if not targets and not changed and not compiler.config.paths:
-            message = f"there is no {CONFIG_NAME} in this folder or above it"
-            raise ChitError(message, "name a file to check, or write a config with `chit init`")
-        diagnostics = compiler.check(named)
-        changes = []
+    for config, named in _touched(files, targets) if changed else _named(here, targets):
+        now = compiler_for(config=config) if config else here
+        report.diagnostics += now.check(named)
+        report.checked += named or now.targets()
         if against is not None:
-            before = Compiler(folder, use_global=use_global, at=against)
-            for change, widenings in _compare(before, compiler, named, against):
-                changes.append(change)
-                diagnostics += widenings
-        found |= dict.fromkeys(_seen_from(files, folder, each) for each in diagnostics)
-        report.changes += (
-            replace(change, location=change.location and _move(files, folder, change.location))
-            for change in changes
-        )
-        report.checked += named or compiler.targets()
+            _require_in_repository(now, config, named)
+            before = compiler_for(config=config, at=against)
+            _Comparison(before, now, against, report).targets(named)
     report.checked = list(dict.fromkeys(report.checked))
-    report.diagnostics = sorted(found, key=lambda d: (d.location.source.name, span(d.location)))
+    report.diagnostics = as_reported(report.diagnostics)
     return report
 
 
-def _named(files: Files, targets: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder to compile in, with its targets. None are all that its config names."""
-    folders: dict[Path, None] = {}
-    others = []
-    for target in targets:
-        path = join(files.cwd, target)
-        if target in (".", "..") or "/" in target:  # A bare word is an id, whatever folders exist.
-            path = path / CONFIG_NAME if os.path.isdir(path) else path  # noqa: PTH112 (never raises)
-        if path.name == CONFIG_NAME and files.exists(path):
-            folders[path.parent] = None
-        else:
-            others.append(target)
-    yield from ((folder, []) for folder in folders)
+def _named(here: Compiler, targets: Sequence[str]) -> Iterator[_Job]:
+    configs = {target: here.config_file(target) for target in targets}
+    yield from ((config, []) for config in dict.fromkeys(configs.values()) if config)
+    others = [target for target, config in configs.items() if not config]
     if others or not targets:
-        yield files.cwd, others
+        yield None, others
 
 
-def _touched(files: Files, changed: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
-    """The config here and the one nearest to each file, and the files that are programs."""
-    programs: dict[Path, list[str]] = {files.cwd: []}
+def _touched(files: Files, changed: Sequence[str]) -> Iterator[_Job]:
+    """The config here and the one nearest to each file, and the files that are workflows."""
+    workflows: dict[Path | None, list[str]] = {None: []}
     for path in (join(files.cwd, name) for name in changed):
         above = (folder for folder in path.parents if folder.is_relative_to(files.root))
         folder = next((each for each in above if (each / CONFIG_NAME).is_file()), files.cwd)
-        programs.setdefault(folder, [])
-        if _is_program(files.load(path)):
-            programs[folder].append(os.path.relpath(path, folder))
-    for folder, named in programs.items():
-        yield folder, []
+        named = workflows.setdefault(None if folder == files.cwd else folder / CONFIG_NAME, [])
+        if is_workflow(files.load(path)):
+            named.append(files.name(path))
+    for config, named in workflows.items():
+        yield config, []
         if named:
-            yield folder, named
+            yield config, named
 
 
-def _is_program(document: Document) -> bool:
-    """Stricter than the compiler's guess, since most JSON files with `steps` are not chit's."""
-    if not document.parsed:
-        return all(f'"{key}"' in document.source.text for key in ("steps", "call", "prompt"))
-    match document.value:
-        case {"steps": dict(), "participants": dict()}:
-            return True
-        case {"steps": [{"title": _, "body": _}, *_], "schema": _}:
-            return True
-        case {"tasks": [{"id": _, "title": _, "body": _}, *_]}:
-            return True
-        case {"steps": list(steps)}:
-            kinds = {"call", "format", "check", "ask", "routine"}
-            return any(isinstance(s, dict) and "id" in s and kinds & s.keys() for s in steps)
-    return False
+def _require_in_repository(now: Compiler, config: Path | None, named: list[str]) -> None:
+    """Any other file would be read from the disk both times, and seem never to change."""
+    files = now.config.files
+    paths = [files.locate(target) for target in named if not now.config.target(target)]
+    for path in [config, *paths] if config else paths:
+        if not files.is_versioned(path):
+            message = f"{quote(files.name(path))} is not a file of this repository"
+            raise ChitError(message, "check it without `--against`")
 
 
-def _compare(
-    before: Compiler, now: Compiler, named: list[str], ref: str
-) -> Iterator[tuple[Change, list[Diagnostic]]]:
-    for target in named or sorted({*before.targets(), *now.targets()}):
-        old, new = _compile(before, target), _compile(now, target)
-        where = new.origins[new.program].locate(()) if new and new.program else None
+@dataclass(frozen=True)
+class _Comparison:
+    """Adds to a report what has changed since a commit, and an error for each widening."""
+
+    before: Compiler
+    now: Compiler
+    ref: str
+    report: Report
+
+    def targets(self, named: list[str]) -> None:
+        for target in named or sorted({*self.before.targets(), *self.now.targets()}):
+            if kind := self.now.graph_kind(target):
+                self._graph(target, kind)
+            else:
+                self._program(target, _compile(self.before, target), _compile(self.now, target))
+
+    def _graph(self, target: str, kind: Kind) -> None:
+        new = self.now.compile_graph(self.now.load(target), kind)
+        where, files = Location(self.now.load(target).source), self.before.config.files
+        if not files.exists(files.locate(target)):
+            self.report.changes.append(Change(target, "added", where))
+            return
+        was_one = self.before.graph_kind(target) == kind
+        old = self.before.compile_graph(self.before.load(target), kind) if was_one else None
+        if not old or has_errors(old.diagnostics + new.diagnostics):
+            self.report.changes.append(Change(target, "not-compared", where))
+            return
+        if old.lowered.normal != new.lowered.normal:
+            self.report.changes.append(Change(target, "changed", where))
+        olds, news = _by_task(old), _by_task(new)
+        places = {each.task.id: each.node["id"].location for each in new.lowered.tasks}
+        for id in olds | news:
+            self._program(f"{target} > {id}", olds.get(id), news.get(id), places.get(id))
+
+    def _program(
+        self, name: str, old: Compiled | None, new: Compiled | None, task: Location | None = None
+    ) -> None:
+        """What a task runs may be built in, or shared, so its changes are placed at the task."""
+        changes = self.report.changes
+        where = task or (new.origins[new.program].locate(()) if new and new.program else None)
         if old and not new:
-            yield Change(target, "removed"), []
+            changes.append(Change(name, "removed"))
         elif new and not old:
-            yield Change(target, "added", where), []
-        elif not old or not new:
-            continue
-        elif not old.program or not new.program or not all(o.whole for o in new.origins.values()):
-            yield Change(target, "not-compared", where), []
+            changes.append(Change(name, "added", where))
+        elif not (old and old.program and new and new.program and _is_whole(new)):
+            changes.append(Change(name, "not-compared", where))
         elif differences := drift(old.program, new.program):
-            widenings = [_widened(new, each, ref) for each in differences if each.widens]
-            yield Change(target, "changed", where, tuple(differences)), widenings
+            changes.append(Change(name, "changed", where, tuple(differences)))
+            widenings = (each for each in differences if each.widens)
+            self.report.diagnostics += (self._widened(name, new, w, task) for w in widenings)
+
+    def _widened(
+        self, name: str, new: Compiled, difference: Difference, task: Location | None
+    ) -> Diagnostic:
+        location = new.origins[difference.program].locate(difference.place)
+        if task:
+            location = task
+        elif difference.new is None:
+            location = replace(location, on_key=True)
+        if difference.via:  # It speaks under its own name, so that no caller says it again.
+            name = difference.program.id
+        return WIDENED.at(
+            location,
+            f"`{name}` widened since {self.ref}: {difference.local}",
+            f"{difference.reason}; if that is meant, have a reviewer accept it",
+        )
 
 
 def _compile(compiler: Compiler, target: str) -> Compiled | None:
@@ -195,26 +197,9 @@ def _compile(compiler: Compiler, target: str) -> Compiled | None:
         return None
 
 
-def _widened(new: Compiled, difference: Difference, ref: str) -> Diagnostic:
-    # A nested routine speaks under its own name, so that each caller does not say it again.
-    name = difference.program.id if difference.via else new.target
-    location = new.origins[difference.program].locate(difference.place)
-    return WIDENED.at(
-        replace(location, on_key=True) if difference.new is None else location,
-        f"`{name}` widened since {ref}: {difference.local}",
-        f"{difference.reason}; if that is meant, have a reviewer accept it",
-    )
+def _by_task(graph: CompiledGraph) -> dict[str, Compiled]:
+    return {task.id: graph.programs[task.choice] for task in graph.lowered.graph.tasks}
 
 
-def _seen_from(files: Files, folder: Path, diagnostic: Diagnostic) -> Diagnostic:
-    related = (replace(r, location=_move(files, folder, r.location)) for r in diagnostic.related)
-    location = _move(files, folder, diagnostic.location)
-    return replace(diagnostic, location=location, related=tuple(related))
-
-
-def _move(files: Files, folder: Path, location: Location) -> Location:
-    """A location whose file was named from `folder`, with it named from the working directory."""
-    if folder == files.cwd or location.source.name.startswith("<"):
-        return location
-    name = files.name(join(folder, location.source.name))
-    return replace(location, source=replace(location.source, name=name))
+def _is_whole(compiled: Compiled) -> bool:
+    return all(origin.whole for origin in compiled.origins.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from chit.analysis.analyse import analyse
@@ -12,15 +13,19 @@ from chit.frontend.config import Config, global_config_path
 from chit.frontend.cycles import walk
 from chit.frontend.files import Files
 from chit.frontend.jsontext import Document
-from chit.frontend.library import Library, file_kind
+from chit.frontend.kinds import file_kind
+from chit.frontend.library import Library
 from chit.frontend.lowering import Unit
 from chit.frontend.spans import span
-from chit.frontend.tasks import LoweredGraph, Written, graph_kind, lower_graph
+from chit.frontend.tasks import LoweredGraph, Written, lower_graph
 from chit.ir.overrides import REQUIRED_CHECKS, Overrides
 from chit.ir.places import Origin, Place
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Kind
+from chit.system.files import CONFIG_NAME
 from chit.wording import quote
+
+Origins = Mapping[Program, Origin]
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Compiled:
     """May be faulty. None if nothing could be lowered."""
     diagnostics: tuple[Diagnostic, ...]
     """Of this target and what it uses, in the order of their places."""
-    origins: Mapping[Program, Origin]
+    origins: Origins
     files: tuple[str, ...]
     """The config, routine and manifest files under the root that it came from, from the root."""
     recipe: Mapping[str, object] | None
@@ -76,14 +81,22 @@ class Compiler:
         use_global: bool = True,
         at: str | None = None,
         surface: str | None = None,
+        config: Path | None = None,
     ) -> None:
-        """With `at`, the repository's files are read from that commit."""
-        self._files = Files(cwd.resolve(), at)
-        self._use_global = use_global
-        self._at = at
+        """With `at`, the repository's files are read from that commit.
+
+        With `config`, it sees what that file can reach, as if chit had been started beside it.
+        """
+        cwd = cwd.resolve()
+        if config == global_config_path():
+            config, use_global = None, True
+        elif config:
+            config = config.parent.resolve() / config.name
+        self._files = Files(config.parent if config else cwd, at, shown_from=cwd)
+        self._beside = partial(Compiler, cwd, use_global=use_global, at=at, surface=surface)
         self._surface = surface
         self.root = self._files.root
-        self.config = Config(self._files, use_global)
+        self.config = Config(self._files, use_global, nearest=config)
         self._library = Library(self.config)
 
     def targets(self) -> list[str]:
@@ -92,13 +105,13 @@ class Compiler:
 
     def compile(self, target: str, overrides: Overrides | None = None) -> Compiled:
         """A target: an id from the config, or a path."""
-        return self._compiled(target, _overridden(self._unit(target), overrides))
+        return self._compiled(target, self._unit(target), overrides)
 
     def compile_loop(self, target: str | None, overrides: Overrides | None = None) -> Compiled:
         """A target as `converge` runs it. None is the built-in implement-and-review manifest."""
         if target is None:
-            return self._compiled("converge", _overridden(self._library.built_in_loop(), overrides))
-        compiled = self._compiled(target, _overridden(self._unit(target, as_loop=True), overrides))
+            return self._compiled("converge", self._library.built_in_loop(), overrides)
+        compiled = self._compiled(target, self._unit(target, as_loop=True), overrides)
         program = compiled.program
         loops = program and program.loop and program.loop.declared
         if not loops and not has_errors(compiled.diagnostics):
@@ -119,9 +132,8 @@ class Compiler:
             unit = self._file_unit(choice.manifest_path, as_loop)
         else:
             unit = self._unit(choice.recipe) if choice.recipe else self._library.built_in_loop()
-        if unit.lowered:
-            unit = _overridden(unit, choice.overrides(unit.lowered[0], unit.recipe or {}), checks)
-        return self._compiled(choice.target or "converge", unit)
+        overrides = choice.overrides(unit.lowered[0], unit.recipe or {}) if unit.lowered else None
+        return self._compiled(choice.target or "converge", unit, overrides, checks)
 
     def compile_planner(self) -> Compiled:
         return self._compiled("planner", self._library.planner())
@@ -131,13 +143,14 @@ class Compiler:
 
     def graph_kind(self, target: str) -> Kind | None:
         """Whether a target is the file of a plan or a batch."""
-        return None if self.config.target(target) else graph_kind(self.load(target))
+        kind = None if self.config.target(target) else file_kind(self.load(target))
+        return kind if kind in ("plan", "batch") else None
 
     def compile_graph(
         self, document: Document, kind: Kind, max_iterations: int | None = None
     ) -> CompiledGraph:
         """A plan or a batch, and every Program that it would run."""
-        if (found := graph_kind(document)) not in (kind, None):
+        if (found := file_kind(document, kind)) in ("plan", "batch") and found != kind:
             name = document.source.name
             raise ChitError(f"{quote(name)} is a {found}", f"use `chit {found} start {name}`")
         faults = list(self.config.faults)
@@ -147,25 +160,35 @@ class Compiler:
             if compiled := self._compile_task(written):
                 programs[choice] = compiled
                 faults += compiled.diagnostics
-        return CompiledGraph(document.source.name, lowered, programs, tuple(_in_order(faults)))
+        return CompiledGraph(document.source.name, lowered, programs, tuple(as_reported(faults)))
 
     def check(self, targets: Sequence[str] = ()) -> list[Diagnostic]:
         """The faults of some targets or config files, or else of the config and all it names."""
         units: list[Unit] = []
         faults = list(self.config.faults)
-        libraries = [] if targets else [self._library]
+        if not targets:
+            units, of_entries = self._library.everything()
+            faults += of_entries
         for target in dict.fromkeys(targets):
-            if path := self._config_path(target):
-                libraries.append(self._library_of(path))
+            if path := self.config_file(target):
+                faults += self._beside(config=path).check()
             elif kind := self.graph_kind(target):
                 faults += self.compile_graph(self.load(target), kind).diagnostics
             else:
                 units.append(self._unit(target))
-        for library in dict.fromkeys(libraries):
-            its_units, its_faults = library.everything()
-            units += its_units
-            faults += library.config.faults + its_faults
-        return self._diagnose(_with_children(units), faults)
+        reached = _with_children(units)
+        return self._diagnose(_origins(reached), faults + _faults(reached), set(_origins(units)))
+
+    def config_file(self, target: str) -> Path | None:
+        """The config file that a target is, or whose folder it is."""
+        path = self._files.locate(target)
+        if target in (".", "..") or "/" in target:  # A bare word is an id, whatever folders exist.
+            path = path / CONFIG_NAME if self._files.exists(path / CONFIG_NAME) else path
+        if self.config.target(target) or not self._files.exists(path):
+            return None
+        if path == self._files.locate(str(global_config_path())):
+            return global_config_path()
+        return path if file_kind(self._files.load(path)) == "config" else None
 
     def env_values(self, program: Program) -> dict[str, dict[str, str]]:
         """The values behind the env names in a Program's family, by the name of their binding."""
@@ -204,7 +227,7 @@ class Compiler:
         )
 
     def _file_unit(self, target: str, as_loop: bool) -> Unit:
-        if self._config_path(target):
+        if self.config_file(target):
             help = f"name one of its routines; {suggest('', self.targets(), 'targets here')}"
             raise ChitError(f"{quote(target)} is a config file, which cannot be run", help)
         path = self._files.locate(target)
@@ -212,72 +235,74 @@ class Compiler:
             nearby = (self._files.name(file) for file in _json_files(path.parent))
             help = suggest(self._files.name(path), nearby, "JSON files in that folder")
             raise ChitError(f"there is no file {quote(target)}", help)
-        if kind := graph_kind(self._files.load(path)):
+        if (kind := file_kind(self._files.load(path))) in ("plan", "batch"):
             message = f"{quote(target)} is a {kind}, not a routine or a manifest"
             raise ChitError(message, f"start it with `chit {kind} start {target}`")
         return self._library.file(path, as_loop)
 
-    def _config_path(self, target: str) -> Path | None:
-        path = self._files.locate(target)
-        if self.config.target(target) or not self._files.exists(path):
-            return None
-        if path == self._files.locate(str(global_config_path())):
-            return global_config_path()
-        return path if file_kind(self._files.load(path), path) == "config" else None
-
-    def _library_of(self, path: Path) -> Library:
-        """What a config file can reach, as if chit had been started beside it."""
-        if path in self.config.paths:
-            return self._library
-        if path == global_config_path():
-            return Library(Config(self._files, use_global=True))
-        files = Files(path.parent, self._at, shown_from=self._files.cwd)
-        return Library(Config(files, self._use_global, nearest=path))
-
-    def _compiled(self, target: str, unit: Unit) -> Compiled:
+    def _compiled(
+        self,
+        target: str,
+        unit: Unit,
+        overrides: Overrides | None = None,
+        checks: Mapping[Place, Location] | None = None,
+    ) -> Compiled:
         units = _with_children([unit])
+        origins, faults = _origins(units), _faults(units)
+        program = unit.lowered[0] if unit.lowered else None
+        if program and overrides and not has_errors(faults):
+            program, origins = _overridden(program, origins, overrides, checks or {})
         paths = [*self.config.paths, *(path for member in units for path in member.paths)]
         return Compiled(
             target=target,
-            program=unit.lowered[0] if unit.lowered else None,
-            diagnostics=tuple(self._diagnose(units, self.config.faults)),
-            origins=_origins(units),
+            program=program,
+            diagnostics=tuple(self._diagnose(origins, self.config.faults + faults)),
+            origins=origins,
             files=tuple(sorted({name for path in paths for name in self._files.in_root(path)})),
             recipe=unit.recipe,
         )
 
-    def _diagnose(self, units: list[Unit], faults: list[Diagnostic]) -> list[Diagnostic]:
-        origins = _origins(units)
+    def _diagnose(
+        self, origins: Origins, faults: list[Diagnostic], targets: set[Program] | None = None
+    ) -> list[Diagnostic]:
         if not self.config.whole:
             origins = {program: replace(o, whole=False) for program, o in origins.items()}
-        found = {*faults, *(fault for unit in units for fault in unit.faults)}
-        found.update(analyse(origins, self._surface))
-        return _in_order(found)
+        return as_reported([*faults, *analyse(origins, self._surface, targets)])
 
 
-def _in_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return sorted(set(found), key=lambda d: (d.location.source.name, span(d.location), d.message))
+def as_reported(found: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Once each, in the order of their places. Of a value that is not JSON, only that is said."""
+
+    def place(fault: Diagnostic) -> Location:
+        return replace(fault.location, within=None)
+
+    invalid = {place(fault) for fault in found if fault.rule == rules.INVALID_JSON.slug}
+    kept = {d for d in found if d.rule == rules.INVALID_JSON.slug or place(d) not in invalid}
+    return sorted(kept, key=lambda d: (d.location.source.name, span(d.location), d.message))
 
 
 def _overridden(
-    unit: Unit, overrides: Overrides | None, checks: Mapping[Place, Location] | None = None
-) -> Unit:
+    program: Program, origins: Origins, overrides: Overrides, checks: Mapping[Place, Location]
+) -> tuple[Program, Origins]:
     """Before analysis, so that a caller's limits and checks are held to the same rules."""
-    if not overrides or not unit.lowered or has_errors(unit.faults):
-        return unit
-    program, origin = unit.lowered
-    places = dict(origin.locations)
+    places = dict(origins[program].locations)
     if overrides.checks is not None:
         places = {p: at for p, at in places.items() if p[:2] != ("steps", REQUIRED_CHECKS)}
-    origin = replace(origin, locations=places | dict(checks or {}))
-    return replace(unit, lowered=(overrides.applied_to(program), origin))
+    origins = {**origins, program: replace(origins[program], locations={**places, **checks})}
+    changed = overrides.applied_to(program)
+    pairs = zip(program.family, changed.family, strict=True)
+    return changed, {new: origins[old] for old, new in pairs}
 
 
 def _with_children(units: Iterable[Unit]) -> list[Unit]:
     return [unit for unit, _ in walk(units, lambda unit: unit.children, repr)]
 
 
-def _origins(units: list[Unit]) -> dict[Program, Origin]:
+def _faults(units: list[Unit]) -> list[Diagnostic]:
+    return [fault for unit in units for fault in unit.faults]
+
+
+def _origins(units: list[Unit]) -> Origins:
     return dict(unit.lowered for unit in units if unit.lowered)
 
 

@@ -1,8 +1,10 @@
 """The one value in which every fault in a source file is reported."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Literal
 
 from chit.errors import ChitError
@@ -14,13 +16,21 @@ KeyPath = tuple[str | int, ...]
 SURELY = 0.72
 """How alike two words must be for chit to go on as if one were the other."""
 
+_KEY = re.compile(r"\b(\w++)[^\w\s]?\s*+(?:[:=]|\{(?!\{))")  # Also where the JSON is broken.
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Source:
     """A file as it was read. `name` is how users are shown it."""
 
     name: str
-    text: str = field(default="", compare=False, repr=False)
+    content: str = field(default="", compare=False, repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        """What may be shown: nothing of a file with a key like `env`, whose values are secrets."""
+        keys = {key.casefold() for key in _KEY.findall(self.content)}
+        return "" if any("env" in key for key in keys) or nearest("env", keys) else self.content
 
 
 @dataclass(frozen=True, slots=True)

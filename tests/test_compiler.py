@@ -3,13 +3,16 @@ import sys
 
 import pytest
 
+from chit.analysis.cases import READER, call, routine
 from chit.compiler import Compiler
 from chit.diagnostics import CompileError
 from chit.errors import ChitError
+from chit.ir.tasks import Choice
 from tests.frontend.samples import (
     CONFIG,
     DELETE,
     compiler,
+    described_keys,
     found,
     full_project,
     routines,
@@ -181,3 +184,33 @@ def test_the_routines_command(project):
     }
     project.write({CONFIG: "{"})
     assert "chit.config.json: the file ends too soon" in project.chit("routines", code=1).stderr
+
+
+@pytest.mark.parametrize("text", ['{"steps": NaN}', '{"steps": [1e999]}'])
+def test_a_number_that_json_lacks_is_one_fault(tmp_path, text):
+    faults = compiler(tmp_path, {"a.json": text}).check(["a.json"])
+    assert [fault.rule for fault in faults] == ["invalid-json"]
+
+
+def test_a_routine_with_a_typo_is_not_taken_for_a_plan(tmp_path):
+    typo = {"schema": 1, "id": "x", "steps": [{"id": "a", "cal": "x", "prompt": "y"}]}
+    faults = compiler(tmp_path, {"a.json": typo}).check(["a.json"])
+    assert "did you mean `call`?" in [fault.help for fault in faults]
+    assert not any("plan" in fault.message for fault in faults)
+
+
+def test_a_callers_call_timeout_reaches_nested_routines(tmp_path):
+    inner = routine(call("review", "Review it."), agents=READER)
+    files = routines(inner=inner, middle=running("inner"), outer=running("middle", "inner"))
+    project = compiler(tmp_path, files)
+    compiled = project.compile_choice(Choice("outer", call_timeout_ms=60_000))
+    [nested, *_] = family = compiled.runnable().family
+    assert nested.participants["critic"].binding.call_timeout == 60
+    assert len(family) == 3 and tuple(compiled.origins) == family
+    assert project.compile("inner").runnable().participants["critic"].binding.call_timeout == 1800
+
+
+def test_the_planner_is_not_told_of_keys_that_do_nothing(tmp_path):
+    [draft] = compiler(tmp_path, {}).compile_planner().runnable().steps
+    keys = {key for key, _ in described_keys(draft.schema)}
+    assert "handoffs" in keys and not keys & {"$schema", "apply", "cleanup", "format"}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
@@ -113,8 +114,10 @@ class Config:
             yield top
         below = (folder for folder in (cwd, *cwd.parents) if root in folder.parents)
         found = (path for folder in below if self.files.exists(path := folder / CONFIG_NAME))
-        if nearest := nearest or next(found, None):
+        if nearest and self.files.exists(nearest):
             yield nearest
+        else:
+            yield from islice(found, 1)
 
     def _load_repo_layer(self, path: Path) -> Document:
         if not self.files.leaves_root(path):

@@ -27,21 +27,22 @@ class Files:
     """Paths are absolute. Each file is read once, so that one compilation sees one version."""
 
     def __init__(self, cwd: Path, at: str | None = None, shown_from: Path | None = None) -> None:
+        """`shown_from` is where the user stands, if not in `cwd`. Their paths start there."""
         self.cwd = cwd
         self.root = find_top_level(cwd) or cwd
-        self._shown_from = shown_from or cwd
+        self.shown_from = shown_from or cwd
         self._commit = None if at is None else self._find_commit(at)
         self._documents: dict[Path, Document] = {}
 
     def name(self, path: Path) -> str:
         """How users are shown a path."""
         if path.is_relative_to(self.root):
-            return Path(os.path.relpath(path, self._shown_from)).as_posix()
+            return Path(os.path.relpath(path, self.shown_from)).as_posix()
         return str(path)
 
     def locate(self, typed: str) -> Path:
         """A path that the user typed, under the root's own name for it if it is in the root."""
-        path = self.cwd / typed.replace("\0", "\ufffd")
+        path = self.shown_from / typed.replace("\0", "\ufffd")
         return join(Path(os.path.realpath(path.parent)), path.name)
 
     def exists(self, path: Path) -> bool:
@@ -54,6 +55,10 @@ class Files:
         if self._committed(path):
             return self._look_up(path)[0] == "symlink"
         return not Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def is_versioned(self, path: Path) -> bool:
+        # Where the home folder is itself a repository, the global config is still the user's own.
+        return path.is_relative_to(self.root) and not path.is_relative_to(config_home())
 
     def in_root(self, path: Path) -> set[str]:
         """The repository's names for a file: its own, and that of the file that it links to."""
@@ -98,9 +103,7 @@ class Files:
             raise _UnreadableError((error.strerror or str(error)).lower()) from None
 
     def _committed(self, path: Path) -> bool:
-        # Where the home folder is itself a repository, the global config is still the user's own.
-        own = self._commit is None or path.is_relative_to(config_home())
-        return not own and path.is_relative_to(self.root)
+        return self._commit is not None and self.is_versioned(path)
 
     def _look_up(self, path: Path) -> tuple[str, str, int]:
         """A path's kind in the commit, with its object and size if it is a file."""

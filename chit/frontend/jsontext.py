@@ -10,15 +10,14 @@ from typing import Any
 
 from chit.diagnostics import Diagnostic, KeyPath, Location, Related, Source
 from chit.frontend import rules
-from chit.frontend.secrets import conceal
-from chit.frontend.spans import key_offsets
+from chit.frontend.spans import STRING, key_offsets
 from chit.wording import quote
 
 MAX_DEPTH = 100
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+_BRACKET = re.compile(rf"{STRING.pattern}|[][{{}}]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,49 +36,46 @@ def inline(name: str, value: Any) -> Document:
 
 
 def parse_json(name: str, data: bytes) -> Document:
-    encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding)
+        document: Document = json.loads(data, cls=_Reader, name=name)
     except UnicodeDecodeError as error:
-        source = Source(name, conceal(data.decode(encoding, "replace"), MAX_DEPTH))
-        offset = len(error.object[: error.start].decode(encoding, "replace"))
-        message = f"this is not {encoding.removesuffix('-sig').upper()} text"
-        fault = rules.INVALID_JSON.at(
-            Location(source, offset=offset), message, "save the file as UTF-8"
-        )
-        return Document(source, faults=(fault,))
-    source = Source(name, conceal(text, MAX_DEPTH))
-    reader = _Reader(source)
-    try:
-        value = reader.decode(text)
-    except json.JSONDecodeError as error:
-        return Document(source, faults=(_syntax_fault(source, error),))
-    except RecursionError:
-        return Document(source, faults=(_depth_fault(source),))
-    if _too_deep(value) or len(source.text) < len(text):
-        return Document(source, faults=(_depth_fault(source),))
-    if reader.suspect:
-        value = reader.mend(value, ())
-    return Document(source, value, tuple(reader.faults), parsed=True)
+        blank = "\n" * error.object.count(b"\n", 0, error.start)  # There is no text, just a line.
+        place = Location(Source(name, blank), offset=len(blank))
+        message = f"this line is not {error.encoding.upper()} text"
+        fault = rules.INVALID_JSON.at(place, message, "save the file as UTF-8")
+        return Document(place.source, faults=(fault,))
+    return document
 
 
-class _Reader:
+class _Reader(json.JSONDecoder):
     """Notes what is amiss while decoding, so that a clean file is never walked."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.suspect = False
-        self.faults: list[Diagnostic] = []
-        self._repeats: dict[int, tuple[object, list[str]]] = {}  # Holding it keeps its id its own.
-
-    def decode(self, text: str) -> object:
-        self.suspect = bool(_SURROGATE_ESCAPE.search(text))
-        return json.JSONDecoder(
+    def __init__(self, name: str) -> None:
+        super().__init__(
             object_pairs_hook=self._object,
             parse_float=self._number,
             parse_constant=self._number,
             parse_int=lambda digits: int(digits) if len(digits) < 309 else self._number(digits),
-        ).decode(text)
+        )
+        self.source = Source(name)
+        self.suspect = False
+        self.faults: list[Diagnostic] = []
+        self._repeats: dict[int, tuple[object, list[str]]] = {}  # Holding it keeps its id its own.
+
+    def decode(self, s: str, *_: Any, **__: Any) -> Document:
+        self.source = source = Source(self.source.name, s)
+        self.suspect = bool(_SURROGATE_ESCAPE.search(s) or _SURROGATE.search(s))
+        try:
+            value = super().decode(s)
+        except json.JSONDecodeError as error:
+            return Document(source, faults=(_syntax_fault(source, error),))
+        except RecursionError:
+            return Document(source, faults=(_depth_fault(source),))
+        if _too_deep(value):
+            return Document(source, faults=(_depth_fault(source),))
+        if self.suspect:
+            value = self.mend(value, ())
+        return Document(source, value, tuple(self.faults), parsed=True)
 
     def _object(self, pairs: list[tuple[str, object]]) -> object:
         value = dict(pairs)
@@ -142,7 +138,7 @@ def _too_deep(value: object) -> bool:
 
 def _depth_fault(source: Source) -> Diagnostic:
     depth = offset = 0
-    for token in _BRACKET.finditer(source.text):
+    for token in _BRACKET.finditer(source.content):
         depth += (token[0] in "[{") - (token[0] in "]}")
         if depth > MAX_DEPTH:
             offset = token.start()

@@ -1,36 +1,25 @@
 """The routines, recipes and files that one config can reach, each lowered once."""
 
-import json
 from dataclasses import dataclass
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Literal
 
 from chit.diagnostics import SURELY, Diagnostic, nearest
 from chit.frontend import rules
 from chit.frontend.config import Config, Entry
 from chit.frontend.cycles import walk
 from chit.frontend.jsontext import Document, parse_json
+from chit.frontend.kinds import FileKind, file_kind
 from chit.frontend.lowering import Unit
 from chit.frontend.manifest import Converge, ManifestLowering
 from chit.frontend.models import config as models
 from chit.frontend.nodes import Node
-from chit.frontend.registry import Registry, seconds
+from chit.frontend.registry import Registry, from_milliseconds
 from chit.frontend.routine import RoutineLowering
 from chit.ir.program import Program
-from chit.system.files import CONFIG_NAME
 from chit.wording import quote
 
 MAX_NESTING = 100
-
-FileKind = Literal["routine", "manifest", "config"]
-
-# The keys that only one kind of file has.
-_TELLING: dict[FileKind, set[str]] = {
-    "routine": {"input", "repeat", "limits", "changePolicy", "sandbox", "defaults"},
-    "manifest": {"schema", "participants", "policy", "requires"},
-    "config": {"profiles", "routines", "roles", "recipes"},
-}
 
 
 @dataclass
@@ -86,12 +75,12 @@ class Library:
         return self._units["converge"]
 
     def planner(self) -> Unit:
-        """The routine that drafts a plan. Its reply is held to the published plan schema."""
-        from chit.frontend.schemas import schema_text
+        """The routine that drafts a plan. Its reply is held to the schema of a plan."""
+        from chit.frontend.schemas import draft_schema
 
         unit = Unit()
         top = _built_in("planner", unit)
-        top.value["steps"][0]["json"] = {"schema": json.loads(schema_text("plan"))}
+        top.value["steps"][0]["json"] = {"schema": draft_schema()}
         lowering = RoutineLowering(top, self.registry, "built-in", self._here)
         self._close(_Opened(unit, "planner", lowering), {})
         return unit
@@ -171,7 +160,8 @@ class Library:
         if top := self._named_file(entry, node, "manifestPath", unit):
             budget = node.get("maxIterations")
             lowering = ManifestLowering(top, self.registry, entry.layer.name, self._here)
-            unit.lowered = lowering.lower(Converge(budget, seconds(model.call_timeout_ms)))
+            timeout = from_milliseconds(model.call_timeout_ms)
+            unit.lowered = lowering.lower(Converge(budget, timeout))
         return unit
 
     def _named_file(self, entry: Entry, node: Node, key: str, unit: Unit) -> Node | None:
@@ -179,29 +169,13 @@ class Library:
             return None
         unit.paths.append(path)
         document = self._files.load(path, node[key].location)
-        wanted = "manifest" if entry.section == "recipes" else "routine"
-        if (found := file_kind(document, path)) not in (wanted, None):
+        wanted: FileKind = "manifest" if entry.section == "recipes" else "routine"
+        if (found := file_kind(document, wanted)) not in (wanted, None):
             message = f"{quote(document.source.name)} is a {found}, not a {wanted}"
             help = "name routine files under `routines`, and manifests under `recipes`"
             node[key].fault(rules.INVALID_VALUE, message, help)
             return None
         return _top(document, unit)
-
-
-def file_kind(document: Document, path: Path | None = None) -> FileKind | None:
-    """What a file is, by its name or else by most of its keys. None if nothing tells."""
-    if path and path.name == CONFIG_NAME:
-        return "config"
-    if not isinstance(value := document.value, dict):
-        return None
-    votes = {kind: len(keys & value.keys()) for kind, keys in _TELLING.items()}
-    if "steps" in value:
-        votes["routine"] += 2 * isinstance(value["steps"], list) + 2 * ("agents" in value)
-        votes["manifest"] += isinstance(value["steps"], dict)
-    elif value.keys() <= {"agents", "$schema"}:
-        votes["config"] += "agents" in value
-    kind = max(votes, key=votes.__getitem__)
-    return kind if votes[kind] else None
 
 
 def _built_in(name: str, unit: Unit) -> Node:

@@ -13,6 +13,7 @@ from chit.frontend.models.base import IDENT, Model
 from chit.frontend.nodes import Node
 from chit.frontend.policy import Policy
 from chit.frontend.registry import AGENTS_FIRST, read_permissions
+from chit.ir.overrides import with_required_checks
 from chit.ir.participants import Binding, Participant
 from chit.ir.places import Origin, Place
 from chit.ir.program import Broken, Call, Format, Input, Program, Step, templates
@@ -59,12 +60,14 @@ class ManifestLowering(Lowering):
             folder=self.folder,
             inputs=inputs,
             participants=participants,
-            steps=(*self._in_order(steps), *policy.closing_steps),
+            steps=tuple(self._in_order(steps)),
             output=model.output or None,
             loop=loop,
             requires=self._requires(),
             allow=self.allow((), top),
         )
+        if policy.checks:
+            program = with_required_checks(program, policy.checks)
         lowered = self.finish(program, "participants")
         return lowered if steps else None
 

@@ -21,8 +21,8 @@ from chit.diagnostics import (
     suggest,
 )
 from chit.frontend import rules
-from chit.frontend.models.base import IDENT, NAME, SLUG, Model
-from chit.frontend.secrets import is_secret
+from chit.frontend.kinds import home
+from chit.frontend.models.base import IDENT, NAME, SLUG, Model, model_keys
 from chit.wording import describe, quote, series
 
 M = TypeVar("M", bound=Model)
@@ -103,7 +103,7 @@ class Node:
         self.faults.append(rule.at(self.key if on_key else self.location, message, help, related))
 
     def must_be(self, wording: str, help: str | None = None) -> None:
-        given = "" if is_secret(self.path) else f", not {describe(self.value)}"
+        given = f", not {describe(self.value)}" if self.source.text else ""
         message = f"{self._label} must be {wording}{given}"
         self.fault(rules.INVALID_VALUE, message, help or _remedy(self.value, wording))
 
@@ -163,13 +163,14 @@ class Node:
             if key in fields:
                 continue
             meant = None if key in model.hints else nearest(key, fields, SURELY)
+            advice = model.hints.get(key)
             if meant and meant not in values:  # Go on as if it were spelled right.
                 spelling[meant], values[meant] = key, self.value[key]
-            help = model.hints.get(key) or (f"did you mean `{meant}`?" if meant else None)
+            elif not advice and (where := home(key, model)):
+                advice = f"it belongs {where}"
+            faulty.update(name for name in fields if name not in values and _names(advice, name))
+            help = advice or (f"did you mean `{meant}`?" if meant else None)
             help = help or f"remove it; {suggest('', fields.keys() - {'$schema'}, 'keys here')}"
-            faulty.update(
-                name for name in fields if name not in values and _names(model, key, name)
-            )
             message = f"{quote(key)} is not a key of {model.noun}"
             self[key].fault(rules.UNKNOWN_KEY, message, help, on_key=True)
         self._spelling = spelling
@@ -212,13 +213,6 @@ class Node:
         return "the file's content"
 
 
-@cache
-def model_keys(model: type[Model]) -> dict[str, FieldInfo]:
-    """A model's fields, by their keys in a file."""
-    model.model_rebuild()
-    return {field.alias or name: field for name, field in model.model_fields.items()}
-
-
 def _remedy(value: object, wording: str) -> str:
     if value is None:
         return "give it a value, or leave it out"
@@ -240,9 +234,9 @@ def _how_to_add(field: FieldInfo) -> str:
     return f"add it: {about[:1].lower()}{about[1:]}"
 
 
-def _names(model: type[Model], unknown: str, key: str) -> bool:
-    """Whether the hint for an unknown key already tells the user to write this one."""
-    return bool(re.search(f'`"?{re.escape(key)}["`]', model.hints.get(unknown, "")))
+def _names(advice: str | None, key: str) -> bool:
+    """Whether the advice for an unknown key already tells the user to write this one."""
+    return bool(advice and re.search(f'`"?{re.escape(key)}["`]', advice))
 
 
 def _choices(shape: Any) -> list[str]:

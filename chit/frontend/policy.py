@@ -8,11 +8,11 @@ from chit.frontend.jsontext import inline
 from chit.frontend.lowering import STAND_IN_INPUT, Lowering
 from chit.frontend.models import manifest as models
 from chit.frontend.nodes import Node
-from chit.frontend.registry import seconds
-from chit.ir.loop import ChecksPass, Loop, Proceeds
+from chit.frontend.registry import from_milliseconds
+from chit.ir.loop import Loop, Proceeds
 from chit.ir.overrides import REQUIRED_CHECKS
 from chit.ir.places import Place
-from chit.ir.program import Broken, Call, Check, Command, Input, Step
+from chit.ir.program import Broken, Call, Command, Input, Step
 from chit.wording import quote
 
 _FEEDBACK = "prior_review"
@@ -30,7 +30,8 @@ class Policy:
         self._top = lowering.top
         self._steps = steps
         self._inputs = inputs
-        self.closing_steps: tuple[Step, ...] = ()
+        self.checks: tuple[Command, ...] = ()
+        """Those that must confirm a `proceed`."""
 
     def lower(self, must_loop: bool, budget: Node | None) -> Loop | None:
         kind = self._kind()
@@ -73,11 +74,8 @@ class Policy:
         commands = required_checks(node, "requiredChecks", locations)
         if not review:
             return Loop((), model.max_iterations)
-        loop = self._loop(implement, review, node["reviewStep"].location, model.max_iterations)
-        if not commands:
-            return loop
-        self.closing_steps = (Check(id=REQUIRED_CHECKS, commands=commands, confirms=review),)
-        return replace(loop, until=(*loop.until, ChecksPass()))
+        self.checks = commands
+        return self._loop(implement, review, node["reviewStep"].location, model.max_iterations)
 
     def _implied(self) -> Loop | None:
         where = self._lowering.locations[()]
@@ -159,7 +157,7 @@ def required_checks(owner: Node, key: str, locations: dict[Place, Location]) -> 
         for index, word in enumerate([node["command"], *node.elements("args")]):
             locations[(*place, "argv", index)] = word.location
         argv = (model.command, *model.args)
-        commands.append(Command(argv, seconds(model.timeout_ms), model.name))
+        commands.append(Command(argv, from_milliseconds(model.timeout_ms), model.name))
     return tuple(commands)
 
 

@@ -137,7 +137,7 @@ def read_permissions(owner: Node) -> Permission | None:
     return None if node.faulty else "read-write" if writes else "read-only"
 
 
-def seconds(milliseconds: int | None) -> float | None:
+def from_milliseconds(milliseconds: int | None) -> float | None:
     return None if milliseconds is None else milliseconds / 1000
 
 
@@ -204,8 +204,8 @@ def _read_object(profile: Profile, node: Node) -> None:
         adapter=adapter,
         model=model.model,
         effort=model.effort or model.reasoning_effort,
-        call_timeout=seconds(model.call_timeout_ms),
-        no_progress_timeout=seconds(model.no_progress_timeout_ms),
+        call_timeout=from_milliseconds(model.call_timeout_ms),
+        no_progress_timeout=from_milliseconds(model.no_progress_timeout_ms),
         env=tuple(sorted(profile.env)),
         command=tuple(model.command or ()),
         strict_mcp=model.strict_mcp,

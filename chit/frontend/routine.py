@@ -97,7 +97,7 @@ class RoutineLowering(Lowering):
 
     def call_timeout(self, binding: Binding) -> float | None:
         if "callTimeoutMinutes" in self._limits_node:
-            return _seconds(self._limits.call_timeout_minutes)
+            return _from_minutes(self._limits.call_timeout_minutes)
         return super().call_timeout(binding)
 
     def _inputs(self) -> dict[str, Input]:
@@ -204,7 +204,7 @@ class RoutineLowering(Lowering):
         self.locations[place] = written.location
         for node in nodes:
             if argv := self._argv((*place, len(commands)), node):
-                commands.append(Command(argv, _seconds(self._limits.call_timeout_minutes)))
+                commands.append(Command(argv, _from_minutes(self._limits.call_timeout_minutes)))
         if not commands:
             owner.faulty |= {key}
         return tuple(commands)
@@ -240,7 +240,7 @@ class RoutineLowering(Lowering):
         self.note(("limits",), node, run_timeout="runTimeoutMinutes", max_parallel="maxParallel")
         self.note(("limits",), node, max_tokens="maxTokens", max_cost_usd="maxCostUsd")
         self.note(("limits",), node, call_timeout="callTimeoutMinutes")
-        run_timeout = _seconds(limits.run_timeout_minutes)
+        run_timeout = _from_minutes(limits.run_timeout_minutes)
         return Limits(run_timeout, limits.max_parallel, limits.max_tokens, limits.max_cost_usd)
 
     def _change_policy(self) -> ChangePolicy | None:
@@ -269,7 +269,7 @@ class RoutineLowering(Lowering):
         return SandboxSetup(self._commands(("sandbox", "setup"), node, "setup"), tuple(model.bring))
 
 
-def _seconds(minutes: float | str) -> float | None:
+def _from_minutes(minutes: float | str) -> float | None:
     return None if isinstance(minutes, str) else minutes * 60.0
 
 

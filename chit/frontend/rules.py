@@ -1,57 +1,42 @@
 """The faults that are found while reading and lowering, before there is a Program to analyse."""
 
-from collections.abc import Mapping
+from typing import Any
 
-from chit.analysis.cases import agent, call, project, say
+from chit.analysis.cases import agent, asked, config, manifest, project, routine, say
 from chit.analysis.rules.unknown_step import RULE as UNKNOWN_STEP
 from chit.diagnostics import Rule
+from chit.ir.capabilities import ADAPTERS
+from chit.json_values import Json
+from chit.wording import series
 
 __all__ = ["RULES", "UNKNOWN_STEP"]
-
-Project = Mapping[str, object]
 
 _GREET = say("greet", "Hello")
 
 
-def _config(**sections: object) -> Project:
-    return {"chit.config.json": sections}
+def _with(files: Json, **sections: Json) -> Json:
+    """A project with more sections in its config."""
+    return files | {"chit.config.json": sections | files.get("chit.config.json", {})}
 
 
-def _greeting(text: str) -> Project:
+def _greeting(text: str) -> Json:
     return project(say("greet", text), input="name")
 
 
-def _poem(poet: Mapping[str, str], **sections: object) -> Project:
-    demo = {"agents": {"poet": poet}, "steps": [call("write", "Write a haiku.", by="poet")]}
-    return _config(**sections, routines={"demo": demo})
+def _drafting(draft: str = "{{ inputs.task }}", **keys: Any) -> Json:
+    prompts = {"draft": draft, "review": "Give a verdict: {{ steps.draft.output }}"}
+    steps = {id: {"call": "critic", "prompt": prompt} for id, prompt in prompts.items()}
+    return manifest(steps=steps, **keys)
 
 
-def _manifest(by: str = "claude", draft: str = "{{ inputs.task }}", **keys: object) -> Project:
-    manifest = {
-        "schema": 1,
-        "id": "demo",
-        "description": "Draft an answer, then review it.",
-        "inputs": {"task": {"type": "string"}},
-        "participants": {
-            "writer": {"agent": by, "instructions": "Be brief.", "session": "stateless"}
-        },
-        "steps": {
-            "draft": {"call": "writer", "prompt": draft},
-            "review": {"call": "writer", "prompt": "Give a verdict: {{ steps.draft.output }}"},
-        },
-        "output": "review",
-    }
-    return {"demo.json": manifest | keys}
-
-
-def _calling(**calls: str | None) -> Project:
+def _calling(**calls: str | None) -> Json:
     steps = {id: {"id": "inner", "routine": to} if to else _GREET for id, to in calls.items()}
-    return _config(routines={id: {"steps": [step]} for id, step in steps.items()})
+    return config(**{id: routine(step) for id, step in steps.items()})
 
 
 _LOOP = {"kind": "loop", "implementStep": "draft", "reviewStep": "review"}
-_ROLES = {"poet": {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}}
-_IN_A_FILE = _config(routines={"demo": {"file": "demo.json"}})
+_PERSONA = {"agent": "claude", "instructions": "Be brief.", "session": "stateless"}
+_IN_A_FILE = config(demo={"file": "demo.json"})
 
 INVALID_JSON = Rule(
     "invalid-json",
@@ -75,7 +60,7 @@ TOO_LARGE = Rule(
     "A file may have 16 MB, 100 levels of nesting and, in one routine or manifest, 50,000 steps. "
     "Routines may run each other 100 deep. A plan or a batch may have 2,000 steps or tasks.",
     failing={"chit.config.json": '{"profiles": ' + "[" * 100 + "]" * 100 + "}\n"},
-    passing=_config(profiles={}),
+    passing=_with({}, profiles={}),
 )
 UNREADABLE_FILE = Rule(
     "unreadable-file",
@@ -121,8 +106,8 @@ INVALID_NAME = Rule(
     "The ids of routines, recipes, roles and agents are lower-case letters, digits and hyphens. "
     "Names inside a manifest are letters, digits and underscores. The agents `claude` and `codex` "
     "cannot be redefined.",
-    failing=_config(routines={"Say hello": {"steps": [_GREET]}}),
-    passing=_config(routines={"say-hello": {"steps": [_GREET]}}),
+    failing=config(**{"Say hello": routine(_GREET)}),
+    passing=config(**{"say-hello": routine(_GREET)}),
 )
 DUPLICATE_ID = Rule(
     "duplicate-id",
@@ -144,23 +129,23 @@ UNKNOWN_PROFILE = Rule(
     "unknown-profile",
     "error",
     "A routine's agent names a profile that no config layer has, under `profiles` or `agents`.",
-    failing=_poem(agent(profile="quick"), profiles={"fast": "claude:haiku"}),
-    passing=_poem(agent(profile="fast"), profiles={"fast": "claude:haiku"}),
+    failing=_with(asked(agent(profile="quick")), profiles={"fast": "claude:haiku"}),
+    passing=_with(asked(agent(profile="fast")), profiles={"fast": "claude:haiku"}),
 )
 UNKNOWN_AGENT = Rule(
     "unknown-agent",
     "error",
     "A manifest's participant, or a role, names an agent that no config layer has, under `agents` "
     "or `profiles`. A role's agent must be in the role's own layer or an earlier one.",
-    failing=_manifest(by="cluade"),
-    passing=_manifest(),
+    failing=manifest(participants={"critic": _PERSONA | {"agent": "cluade"}}),
+    passing=manifest(),
 )
 UNKNOWN_ROLE = Rule(
     "unknown-role",
     "error",
     "An agent or participant names a role that no config layer has.",
-    failing=_poem({"role": "poets"}, roles=_ROLES),
-    passing=_poem({"role": "poet"}, roles=_ROLES),
+    failing=_with(asked({"role": "poets"}), roles={"poet": _PERSONA}),
+    passing=_with(asked({"role": "poet"}), roles={"poet": _PERSONA}),
 )
 UNKNOWN_ROUTINE = Rule(
     "unknown-routine",
@@ -172,10 +157,10 @@ UNKNOWN_ROUTINE = Rule(
 UNKNOWN_ADAPTER = Rule(
     "unknown-adapter",
     "error",
-    "The adapters are `claude`, `codex`, `gemini` and `command`. A profile that is written as an "
+    f"The adapters are {series(ADAPTERS, 'and')}. A profile that is written as an "
     "object may name another, so long as no step calls it.",
-    failing=_poem(agent(profile="fast"), profiles={"fast": "cluade:haiku"}),
-    passing=_poem(agent(profile="fast"), profiles={"fast": "claude:haiku"}),
+    failing=_with(asked(agent(profile="fast")), profiles={"fast": "cluade:haiku"}),
+    passing=_with(asked(agent(profile="fast")), profiles={"fast": "claude:haiku"}),
 )
 ROUTINE_CYCLE = Rule(
     "routine-cycle",
@@ -189,8 +174,8 @@ STEP_CYCLE = Rule(
     "error",
     "A manifest's step runs after the steps that it refers to, so steps that refer to each other "
     "can never start. Nor can plan steps or batch tasks that depend on each other.",
-    failing=_manifest(draft="{{ inputs.task }} {{ steps.review.output }}"),
-    passing=_manifest(),
+    failing=_drafting(draft="{{ inputs.task }} {{ steps.review.output }}"),
+    passing=_drafting(),
 )
 LOOP_SHAPE = Rule(
     "loop-shape",
@@ -198,8 +183,8 @@ LOOP_SHAPE = Rule(
     "A loop manifest needs one call step that implements and another that reviews. The loop "
     "passes the text inputs `task` and `prior_review`, so both must be declared and no other may "
     "be required.",
-    failing=_manifest(policy=_LOOP),
-    passing=_manifest(
+    failing=_drafting(policy=_LOOP),
+    passing=_drafting(
         draft="{{ inputs.task }} {{ inputs.prior_review }}",
         inputs={"task": {"type": "string"}, "prior_review": {"type": "string"}},
         policy=_LOOP,
@@ -211,8 +196,8 @@ REPO_TRUST = Rule(
     "Anyone who can commit can edit a repository's config. So it may not set `env`, `strictMcp` "
     "or `command`, nor name a file outside the repository, by a link either. Put these in your "
     "global config.",
-    failing=_config(agents={"local": {"adapter": "codex", "env": {"LOG": "debug"}}}),
-    passing=_config(agents={"local": {"adapter": "codex"}}),
+    failing=_with({}, agents={"local": {"adapter": "codex", "env": {"LOG": "debug"}}}),
+    passing=_with({}, agents={"local": {"adapter": "codex"}}),
 )
 
 UNKNOWN_ENTRY = {

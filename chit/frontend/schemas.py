@@ -1,25 +1,13 @@
 """The JSON Schemas for editors. `python -m chit.frontend.schemas` writes them to grammar/."""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from chit.frontend.models.base import Model
-from chit.frontend.models.config import Config
-from chit.frontend.models.manifest import Manifest
-from chit.frontend.models.routine import Routine
-from chit.frontend.models.tasks import Batch, Plan
-
-MODELS: dict[str, type[Model]] = {
-    "config": Config,
-    "routine": Routine,
-    "manifest": Manifest,
-    "plan": Plan,
-    "batch": Batch,
-}
+from chit.frontend.kinds import MODELS, FileKind
+from chit.json_values import Json
 
 
 class _Generator(GenerateJsonSchema):
@@ -36,12 +24,26 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def schema_text(name: str) -> str:
-    schema = MODELS[name].model_json_schema(schema_generator=_Generator)
-    head = {"$schema": _Generator.schema_dialect, "title": f"chit {name}"}
-    return json.dumps(head | schema | head, indent=2) + "\n"
+def schema_text(kind: FileKind) -> str:
+    return json.dumps(_schema(kind), indent=2) + "\n"
+
+
+def draft_schema() -> Json:
+    """A plan's, without the keys that change nothing: a model is not asked to think of them."""
+    schema = _schema("plan")
+    for key in ("$schema", "apply", "cleanup"):
+        del schema["properties"][key]
+    step = schema["properties"]["steps"]["items"]
+    del step["properties"]["handoffs"]["additionalProperties"]["properties"]["format"]
+    return schema
+
+
+def _schema(kind: FileKind) -> Json:
+    schema = MODELS[kind].model_json_schema(schema_generator=_Generator)
+    head = {"$schema": _Generator.schema_dialect, "title": f"chit {kind}"}
+    return head | schema | head
 
 
 if __name__ == "__main__":
-    for name in MODELS:
-        Path(str(files("chit.grammar") / f"{name}.schema.json")).write_text(schema_text(name))
+    for kind in MODELS:
+        (Path(__file__).parents[2] / f"grammar/{kind}.schema.json").write_text(schema_text(kind))

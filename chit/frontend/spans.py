@@ -11,7 +11,7 @@ from chit.diagnostics import KeyPath, Location, Source
 
 _GAP = re.compile(r"[ \t\r\n,:]*")
 _LINE_END = re.compile(r"\r\n?|\n")
-_STRING = re.compile(r'"(?:[^"\\\r\n]++|\\.)*+"')
+STRING = re.compile(r'"(?:[^"\\\r\n]++|\\.)*+"')
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
 _decode = json.JSONDecoder(parse_int=str).raw_decode
 
@@ -32,14 +32,14 @@ class _Member(NamedTuple):
 
 def span(location: Location) -> Span:
     """Where a Location is or, if the file has no such path, the nearest value around it."""
-    index = _index(location.source.text)
+    index = _index(location.source.content)
     start, end = index.offsets(location)
     return Span(*index.position(start), *index.position(end))
 
 
 def key_offsets(source: Source, path: KeyPath) -> dict[str | int, list[int]]:
     """Where each key of the object at `path` is written, however many times that is."""
-    index = _index(source.text)
+    index = _index(source.content)
     offsets: dict[str | int, list[int]] = {}
     for key, member in index.scan(index.find(path)[0].value[0]):
         offsets.setdefault(key, []).append((member.key or member.value)[0])
@@ -60,7 +60,7 @@ class _Index:
     def offsets(self, location: Location) -> tuple[int, int]:
         if location.offset is not None:
             start = min(location.offset, len(self._text))
-            if string := _STRING.match(self._text, start):
+            if string := STRING.match(self._text, start):
                 return string.span()
             return start, start + (self._text[start : start + 1] not in "\r\n")
         member, exact = self.find(location.path)

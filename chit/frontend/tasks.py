@@ -42,23 +42,6 @@ class LoweredGraph:
     """The file's value, with the dependencies and claims of each task as chit reads them."""
 
 
-def graph_kind(document: Document) -> Kind | None:
-    """Whether a file is a plan or a batch, even a faulty one."""
-    match document.value:
-        case {"steps": list(steps), **top}:
-            keys = {key for step in steps[:20] if isinstance(step, dict) for key in step}
-            if keys & {"call", "format", "check", "ask", "routine"}:
-                return None
-            return "plan" if "body" in keys or top.keys() & {"schema", "title"} else None
-        case {"steps": _}:
-            return None
-        case {"tasks": _}:
-            return "batch"
-        case {"schema": _, "title": _}:
-            return "plan"
-    return None
-
-
 def lower_graph(
     document: Document,
     kind: Kind,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from chit.errors import UsageError
 from chit.ir.loop import ChecksPass, Proceeds
-from chit.ir.program import Check, Command, Program
+from chit.ir.program import Check, Command, Program, Routine
 from chit.json_values import present
 
 REQUIRED_CHECKS = "required-checks"
@@ -15,6 +15,7 @@ REQUIRED_CHECKS = "required-checks"
 class Overrides:
     max_iterations: int | None = None
     call_timeout: float | None = None
+    """For every call, in nested routines too."""
     checks: Sequence[Command] | None = None
     """Replaces the required checks of a review loop, even when empty."""
     max_tokens: int | None = None
@@ -28,11 +29,7 @@ class Overrides:
                 program, loop=replace(program.loop, max_iterations=self.max_iterations)
             )
         if self.call_timeout:
-            participants = {
-                name: replace(one, binding=replace(one.binding, call_timeout=self.call_timeout))
-                for name, one in program.participants.items()
-            }
-            program = replace(program, participants=participants)
+            program = _with_call_timeout(program, self.call_timeout)
         if budgets := present(max_tokens=self.max_tokens, max_cost_usd=self.max_cost_usd):
             program = replace(program, limits=replace(program.limits, **budgets))
         return program if self.checks is None else with_required_checks(program, self.checks)
@@ -52,3 +49,18 @@ def with_required_checks(program: Program, commands: Sequence[Command]) -> Progr
         return replace(program, steps=steps, loop=replace(loop, until=(review,)))
     check = Check(id=REQUIRED_CHECKS, commands=tuple(commands), confirms=review.step)
     return replace(program, steps=(*steps, check), loop=replace(loop, until=(review, ChecksPass())))
+
+
+def _with_call_timeout(program: Program, seconds: float) -> Program:
+    limited: dict[Program, Program] = {}
+    for member in program.family:
+        participants = {
+            name: replace(one, binding=replace(one.binding, call_timeout=seconds))
+            for name, one in member.participants.items()
+        }
+        steps = tuple(
+            replace(step, program=limited[step.program]) if isinstance(step, Routine) else step
+            for step in member.steps
+        )
+        limited[member] = replace(member, participants=participants, steps=steps)
+    return limited[program]

@@ -4,8 +4,9 @@ import os
 from importlib import metadata
 from urllib.parse import quote
 
-from chit.checker import RULES, Report
+from chit.checker import Report
 from chit.diagnostics import Diagnostic, Location, Rule
+from chit.frontend.catalogue import RULES
 from chit.frontend.spans import span
 from chit.json_values import Json
 from chit.render.plain import flat

@@ -202,7 +202,7 @@ def underlined(location):
     """The text that a location points at, which must be on one line."""
     line, column, end_line, end_column = span(location)
     assert line == end_line
-    return location.source.text.splitlines()[line - 1][column - 1 : end_column - 1]
+    return location.source.content.splitlines()[line - 1][column - 1 : end_column - 1]
 
 
 def found(diagnostics):

@@ -5,6 +5,7 @@ import pytest
 from chit.compiler import Compiler
 from chit.errors import ChitError
 from chit.ir.digest import dump_program, load_program
+from chit.render.diagnostics import as_json, as_text
 from tests.frontend.samples import (
     CONFIG,
     DELETE,
@@ -78,7 +79,7 @@ def test_routines_look_in_profiles_first_and_manifests_in_agents(tmp_path):
         ({"adapter": "claude", "command": ["x"]}, "conflicting-keys", '"command"'),
         ({"adapter": "codex", "strictMcp": False}, "conflicting-keys", '"strictMcp"'),
         ({"adapter": "codex", "env": {"A=B": "c"}}, "invalid-name", '"A=B"'),
-        ({"adapter": "codex", "env": "KEY=secret"}, "invalid-value", '"**********"'),
+        ({"adapter": "codex", "env": "KEY=secret"}, "invalid-value", '"KEY=secret"'),
         (
             {"adapter": "codex", "effort": "low", "reasoningEffort": "low"},
             "conflicting-keys",
@@ -245,3 +246,29 @@ def test_env_values_stay_out_of_the_program_and_are_found_again(tmp_path):
     write_global({"profiles": local("for routines")})
     with pytest.raises(ChitError, match="no longer sets AREA, KEY"):
         Compiler(tmp_path).env_values(stored)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"profiles": {"p": {"adapter": 5, "env": {"KEY": "987654"}}}}',
+        '{"profiles": {"p": {"adapter": "codex", "env": {"PIN": 987654}}}}',
+        '{"profiles": {"p": {"adapter": "codex", "env": "KEY=987654"}}}',
+        '{"profiles": {"p": {"adapter": "codex", "env": {"KEY": 987654x}}}}',
+        '{"profiles": {"p": {"adapter": "codex", "env" {"KEY": "987654"}}}}',
+        "{profiles: {p: {env: {KEY: '987654'}}}}",
+        '{"routines": {"r": {"steps": [{"id": "a", "check": "make", "env": {"KEY": "987654"}}]}}}',
+        *(
+            f'{{"{key}": {{"KEY": "987654"}}}}'
+            for key in ("env", "envs", "ENV", "evn", "emv", "environment", "extra_env")
+        ),
+    ],
+)
+@pytest.mark.parametrize("layer", ["global", "repo"])
+def test_no_env_value_is_shown_with_a_fault(tmp_path, text, layer):
+    if layer == "global":
+        write_global(text)
+    faults = compiler(tmp_path, {CONFIG: text} if layer == "repo" else {}).check()
+    shown = as_text(faults)
+    assert "config.json:1:" in shown
+    assert "987654" not in shown + str(as_json(faults))

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from chit.frontend.schemas import MODELS, schema_text
+from chit.frontend.kinds import MODELS
+from chit.frontend.schemas import schema_text
 from tests.frontend.samples import compiler, described_keys
 from tests.support.project import REPOSITORY
 

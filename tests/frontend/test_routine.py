@@ -207,3 +207,28 @@ def test_what_is_under_a_misspelt_key_is_still_checked(tmp_path):
         ("unknown-key", '"fromat"'),
         ("undeclared-input", "inputs.topc"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "home"),
+    [
+        (("mend.json", "steps", 2, "sandbox"), "at the top of a routine"),
+        ((CONFIG, "sandbox"), "at the top of a routine"),
+        (("mend.json", "maxTokens"), "in `limits`"),
+        ((CONFIG, "maxTokens"), "in `limits` of a routine"),
+        (("mend.json", "limits", "maxIterations"), "in `repeat` or in `defaults`"),
+        (("mend.json", "profiles"), "at the top of the config"),
+        (("mend.json", "agents", "coder", "effort"), "in a profile or agent of the config"),
+        ((CONFIG, "profiles", "deep", "instructions"), "in a role or in an agent of a routine"),
+        (("pair.json", "requiredChecks"), "in a loop policy"),
+    ],
+)
+def test_a_key_in_the_wrong_object_is_told_its_own(tmp_path, path, home):
+    [fault] = compiler(tmp_path, full_project({path: 1})).check()
+    assert (fault.rule, fault.help) == ("unknown-key", f"it belongs {home}")
+
+
+def test_until_outside_repeat_is_one_fault(tmp_path):
+    steps = [{"id": "a", "format": "{{ steps.a.output }} {{ iteration }}"}]
+    files = {CONFIG: {"routines": {"demo": {"steps": steps, "until": "checks-pass"}}}}
+    assert found(compiler(tmp_path, files).check()) == [("unknown-key", '"until"')]

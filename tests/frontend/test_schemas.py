@@ -3,7 +3,8 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from chit.frontend.schemas import MODELS, schema_text
+from chit.frontend.kinds import MODELS
+from chit.frontend.schemas import schema_text
 from tests.frontend.samples import (
     CONFIG,
     DELETE,

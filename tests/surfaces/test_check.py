@@ -161,6 +161,61 @@ def test_against_sees_a_recipe_and_a_role(project):
     assert rules(done) == ["widened", "widened"]
 
 
+def since_head(project, *targets, code=0):
+    found = project.chit("check", *targets, "--against", "HEAD", "--json", code=code).json
+    return found["diagnostics"], {each["target"]: each["status"] for each in found["changes"]}
+
+
+@pytest.mark.parametrize("key", ["steps", "tasks"])
+def test_against_compares_the_tasks_of_a_plan_or_a_batch(project, key):
+    def write(**tasks):
+        own = {"title": "Do it", "body": "Do it."}
+        own |= {"claimedPaths": ["src/"]} if key == "tasks" else {}
+        listed = [own | {"id": id} | keys for id, keys in tasks.items()]
+        project.write({"job.json": {"schema": 1, "title": "A job", key: listed}})
+
+    strict = {"maxIterations": 2, "requiredChecks": [{"command": "make"}]}
+    write(a=strict, b=strict, c=strict)
+    assert since_head(project, "job.json") == ([], {"job.json": "added"})
+    project.commit()
+    assert since_head(project, "job.json") == ([], {})
+    write(a=strict | {"body": "Do more."}, b={"maxIterations": 90}, d=strict)
+    errors, changes = since_head(project, "job.json", code=1)
+    assert changes == {
+        "job.json": "changed",
+        "job.json > b": "changed",
+        "job.json > c": "removed",
+        "job.json > d": "added",
+    }
+    assert {(e["file"], *e["path"]) for e in errors} == {("job.json", key, 1, "id")}
+    assert all(any(part in e["message"] for e in errors) for part in ("2 -> 90", "required-checks"))
+
+
+def test_against_compares_a_config_of_any_name(project):
+    tested = routine(say("greet", "Hello"), {"id": "test", "check": "make"})
+    project.write({"ci/draft.json": {"routines": {"demo": tested}}})
+    assert since_head(project, "ci/draft.json") == ([], {"demo": "added"})
+    project.commit()
+    project.write({"ci/draft.json": {"routines": {"demo": routine(say("greet", "Hello"))}}})
+    errors, changes = since_head(project, "ci/draft.json", code=1)
+    assert changes == {"demo": "changed"}
+    assert {(each["rule"], each["file"]) for each in errors} == {("widened", "ci/draft.json")}
+
+
+def test_against_refuses_a_file_that_no_commit_can_hold(project, tmp_path):
+    (outside := tmp_path / "outside.json").write_text(json.dumps(GOOD))
+    refusal = project.chit("check", outside, "--against", "HEAD", code=1).stderr
+    assert "is not a file of this repository" in refusal
+
+
+def test_a_bare_check_holds_a_routine_to_the_surface_though_another_calls_it(project):
+    inner = routine(say("text", "{{ inputs.paths }}"), inputs={"paths": {"type": "file[]"}})
+    outer = routine({"id": "a", "routine": "inner", "inputs": {"paths": "a.py"}})
+    project.config(inner=inner, outer=outer)
+    done = project.chit("check", "--surface", "claude-skill", "--json", code=1)
+    assert "missing-capability" in rules(done)
+
+
 def test_changed_files_lead_to_what_they_bear_on(project):
     files = {
         "package-lock.json": {"requires": True, "steps": [{"id": "a", "run": "make"}]},

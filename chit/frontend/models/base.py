@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
+
+from chit.ir.digest import LARGEST_EXACT
 
 SLUG = "[a-z][a-z0-9-]*"
 IDENT = "[A-Za-z_][A-Za-z0-9_]*"
 NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 MAX_STEPS = 50_000
-_LARGEST = 2**53 - 1
 
 
 class Model(BaseModel):
@@ -25,7 +28,13 @@ class Model(BaseModel):
     noun: ClassVar[str]
     """What messages call it."""
     hints: ClassVar[Mapping[str, str]] = {}
-    """Help for keys that people expect here, most of them from the other format."""
+    """Help for keys that people expect here, and that chit spells in another way."""
+
+
+@cache
+def model_keys(model: type[Model]) -> dict[str, FieldInfo]:
+    """A model's fields, by their keys in a file."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +73,8 @@ Text = Annotated[str, Field(min_length=1)]
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Word = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 FilePath = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$"), Expected("a path")]
-Count = Annotated[int, Field(ge=1, le=_LARGEST), Expected("a whole number, 1 or more")]
-Amount = Annotated[float, Field(gt=0, le=_LARGEST), Expected("a number above 0")]
+Count = Annotated[int, Field(ge=1, le=LARGEST_EXACT), Expected("a whole number, 1 or more")]
+Amount = Annotated[float, Field(gt=0, le=LARGEST_EXACT), Expected("a number above 0")]
 Session = Literal["stateless", "per_topology", "per_scope"]
 
 SchemaLink = Annotated[

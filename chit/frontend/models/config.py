@@ -36,10 +36,6 @@ class Profile(Model):
 
     model_config = ConfigDict(json_schema_extra=apart("effort", "reasoningEffort"))
     noun = "a profile or agent"
-    hints = dict.fromkeys(
-        ("profile", "instructions", "filesystem"),
-        "this key belongs to an agent inside a routine, under that routine's own `agents`",
-    )
 
     adapter: Text = Field(examples=list(ADAPTERS), description="The agent CLI to run.")
     model: Word | None = Field(None, description="The model. `default` leaves it to the CLI.")

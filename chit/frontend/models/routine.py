@@ -193,7 +193,6 @@ class Limits(Model):
     """Bounds on time and spending."""
 
     noun = "`limits`"
-    hints: ClassVar = {"maxIterations": "move it into `repeat`"}
 
     call_timeout_minutes: Minutes = Field(30, description="For each call and each command.")
     run_timeout_minutes: Minutes = Field(120, description="For the whole run.")
@@ -237,12 +236,7 @@ class Routine(Model):
 
     model_config = ConfigDict(json_schema_extra=apart("input", "inputs"))
     noun = "a routine"
-    hints: ClassVar = {
-        "maxIterations": "move it into `repeat`",
-        "participants": "a routine calls this key `agents`",
-        "profiles": "profiles belong at the top of chit.config.json",
-        "until": "move it into `repeat`",
-    }
+    hints: ClassVar = {"participants": "a routine calls this key `agents`"}
 
     link: SchemaLink = None
     id: Text | None = Field(None, description="Its name when it is run as a file.")

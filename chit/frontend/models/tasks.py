@@ -142,7 +142,7 @@ class Batch(Model):
         "steps": "a batch calls this key `tasks`",
         "maxParallel": "a batch calls this key `max_parallel`",
         "baseBranch": "a batch calls this key `base_branch`",
-        "dependsOn": "move it into a task, and call it `dependencies`",
+        "dependsOn": "a batch calls this key `dependencies`, and has it in each task",
     }
 
     link: SchemaLink = None

@@ -9,6 +9,7 @@ import typer
 
 from chit import checker
 from chit.errors import UsageError
+from chit.frontend.catalogue import find_rule
 from chit.render import report as views
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import AsJson, NoGlobal, show, show_json, wants_color, width_of
@@ -57,7 +58,7 @@ def check(
     if explain is not None:
         from chit.render.explain import explain as entry
 
-        show(entry(checker.find_rule(explain)))
+        show(entry(find_rule(explain)))
         return
     if as_json and format not in (Format.text, Format.json):
         raise UsageError(f"`--json` and `--format {format}` ask for two formats", "give one")
