@@ -8,9 +8,10 @@ from chit.render.diagnostics import as_text
 from chit.render.excerpt import columns
 
 
-def shown(text, path, message="wrong", **where):
+def shown(text, path, message="wrong", screen=0, **where):
     location = Location(Source("a.json", text), path, **where)
-    return as_text([Diagnostic("slug", "error", message, location, "mend it")]).split("\n")
+    fault = Diagnostic("slug", "error", message, location, "mend it")
+    return as_text([fault], screen=screen).split("\n")
 
 
 def marked(lines):
@@ -53,7 +54,6 @@ def test_colour_adds_nothing_but_colour():
 
 @pytest.mark.parametrize("before", [0, 60, 300])
 def test_an_excerpt_fits_a_terminal_so_that_its_carets_stay_under_it(before):
-    source = Source("a.json", json.dumps(["x" * before, "FAULT", "y" * 300]))
-    lines = as_text([Diagnostic("slug", "error", "odd", Location(source, (1,)))], screen=80)
-    assert marked(lines.splitlines()) == '"FAULT"'
-    assert max(map(len, lines.splitlines())) <= 80
+    lines = shown(json.dumps(["x" * before, "FAULT", "y" * 300]), (1,), screen=80)
+    assert marked(lines) == '"FAULT"'
+    assert max(map(len, lines)) <= 80

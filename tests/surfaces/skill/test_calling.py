@@ -48,7 +48,7 @@ def test_an_unconverged_run_says_so(project):
 
     said = chat(project, install("ask", project.root).path, "Hi", code=1)
 
-    assert re.search(r"(?s)did NOT succeed.*did-not-converge.*chit resume", said)
+    assert re.search(r"(?s)did NOT succeed.*did-not-converge.*Next:", said)
 
 
 def test_a_long_run_is_waited_for_again(project, monkeypatch, capsys, tmp_path):
