@@ -35,14 +35,14 @@ class Orders(TypedDict):
     shallow: bytes
     files: Files
     trees: tuple[str, ...]
-    pack: bytes
+    pack: objects.Pack
 
 
 class Report(TypedDict):
     """An event, with all that it refers to."""
 
     event: bytes
-    pack: bytes
+    pack: objects.Pack
     left_out: Files
 
 

@@ -17,6 +17,7 @@ from distributed import Client, KilledWorker
 
 from chit.cluster import worker
 from chit.cluster.connection import connect
+from chit.cluster.installation import mismatch
 from chit.cluster.mailbox import Mailbox
 from chit.cluster.parcels import Intake, orders_for
 from chit.errors import ChitError
@@ -39,6 +40,13 @@ class Lost(Exception):
     """An attempt ended without the run's having ended."""
 
 
+class Unfit(Exception):
+    """A worker turned the run down before any of it was done."""
+
+    def __init__(self, name: str, refusal: ChitError) -> None:
+        self.name, self.refusal = name, refusal
+
+
 def work(orders: dict[str, Any]) -> None:
     recorder, signalled = take_over(orders)
     with recorder:
@@ -55,8 +63,8 @@ def _run(recorder: Recorder, address: str, stop: Stop) -> Done:
     retried = False
     while True:
         try:
-            with connect(address) as client, ExitStack() as stack:
-                return _Attempt(recorder, client, stack, stop).follow()
+            with connect(address) as client:
+                return _place(recorder, client, stop)
         except (Lost, OSError) as error:
             why = str(error) if isinstance(error, Lost) else f"the attempt broke off ({error})"
         if stop.reason:
@@ -68,22 +76,47 @@ def _run(recorder: Recorder, address: str, stop: Stop) -> Done:
         recorder.record(Note(text=f"Retried once, from its last finished step: {why}."))
 
 
+def _place(recorder: Recorder, client: Client, stop: Stop) -> Done:
+    """A worker that joined after the dry run may be unfit. Then it is the one that is idle."""
+    unfit: set[str] = set()
+    others: set[str] | None = None
+    while True:
+        try:
+            with ExitStack() as stack:
+                return _Attempt(recorder, client, stack, stop, others).follow()
+        except Unfit as error:
+            unfit.add(error.name)
+            if not (others := client.nthreads().keys() - unfit):
+                raise error.refusal from None
+            recorder.note(f"Moved to another worker: {error.refusal.message}.")
+
+
 class _Attempt:
     """One Dask task, of which only the first execution is given the run."""
 
-    def __init__(self, recorder: Recorder, client: Client, stack: ExitStack, stop: Stop) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        client: Client,
+        stack: ExitStack,
+        stop: Stop,
+        among: set[str] | None,
+    ) -> None:
         self._recorder, self._client, self._stack, self._stop = recorder, client, stack, stop
         key = f"chit-{secrets.token_hex(16)}"
         self._inbox = stack.enter_context(closing(Mailbox(client, key)))
-        self._task = client.submit(worker.attempt, key, key=key)
+        self._task = client.submit(worker.attempt, key, key=key, workers=among)
+        stack.callback(self._task.release)
         self._bundle = stack.enter_context(closing(self._bundle_parts()))
+        self._among = among
         self._worker: str | None = None
+        self._begun = False
         self._stopping: Stop | None = None
         self._roll_call_at = self._staffed_at = time.monotonic()
 
     def follow(self) -> Done:
         while True:
-            if self._stop.reason and not self._worker:
+            if self._stop.reason and not self._begun:
                 return Done(status="cancelled")
             if self._stop.reason and not self._stopping:
                 self._stopping = Stop(timeout=_STOP_PATIENCE_SECONDS)
@@ -103,9 +136,12 @@ class _Attempt:
                 self._hand_over(*rest)
             case "bundle":
                 self._outbox.put(next(self._bundle, b""))
+            case "recorded":  # Messages keep their order, so all before it is.
+                self._outbox.put(True)
             case "refused":
                 raise self._refusal(*rest)
             case "report":
+                self._begun = True
                 event = self._intake.take(*rest)
                 if not isinstance(event, Done):
                     self._recorder.record(event)
@@ -115,9 +151,9 @@ class _Attempt:
                     return event
         return None
 
-    def _hand_over(self, name: str, inbox: str, version: str, clock: int) -> None:
+    def _hand_over(self, name: str, inbox: str, versions: dict[str, str], clock: int) -> None:
         self._worker = name
-        if fault := worker.mismatch(version):  # It may have joined since the batch began.
+        if fault := mismatch(versions):
             raise self._refusal(*fault)
         self._recorder.note(f"Given to the worker {name}.")
         self._intake = Intake(self._recorder, clock - now())
@@ -151,11 +187,14 @@ class _Attempt:
             self._staffed_at = moment
         elif moment > self._staffed_at + _EMPTY_CLUSTER_SECONDS:
             raise ChitError("the cluster has had no workers for 5 minutes", "start one, and resume")
-        return self._gone if self._worker and self._worker not in workers else None
+        counted_on = {self._worker} if self._worker else self._among
+        return self._gone if counted_on and counted_on.isdisjoint(workers) else None
 
     @property
     def _gone(self) -> str:
         return f"the worker {self._worker} was lost" if self._worker else "its workers were lost"
 
-    def _refusal(self, message: str, help: str | None) -> ChitError:
-        return ChitError(f"on the worker {self._worker}, {message}", help)
+    def _refusal(self, message: str, help: str | None) -> Exception:
+        assert self._worker
+        refusal = ChitError(f"on the worker {self._worker}, {message}", help)
+        return refusal if self._begun else Unfit(self._worker, refusal)

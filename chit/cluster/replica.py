@@ -10,11 +10,11 @@ from chit.cluster.parcels import Orders, write_files
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.system.files import cache_home, private_folder, replacing, write_private
+from chit.system.files import cache_home, private_folder, remove, replacing, write_private
 from chit.system.git import git, git_line_or_none
 from chit.system.lock import Lock
 from chit.workspace import trees
-from chit.workspace.pool import remove, rescue
+from chit.workspace.pool import rescue
 
 _BASES = "bases"
 

@@ -1,14 +1,24 @@
 import os
-import subprocess
-import sys
-from contextlib import closing
+import shutil
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.support.cluster import Cluster
+from chit.runs.receipt import Receipt
+from chit.runs.store import Store
+from tests.cluster.batches import (
+    TWO_CALLS,
+    agents_alive,
+    await_step,
+    drive,
+    dry_run,
+    home_of_last_call,
+    launch,
+    receipt,
+)
 from tests.support.jobs import (
-    EDIT,
     asked,
     await_call,
     branches,
@@ -18,57 +28,19 @@ from tests.support.jobs import (
     statuses,
     task,
 )
-from tests.support.project import Project, eventually, strays, write_files
+from tests.support.project import Project, eventually, write_files
 from tests.support.routines import check, routine, write
 
 pytestmark = pytest.mark.slow
 
-TWO_CALLS = routine(
-    write("first", "{{ inputs.task }}"),
-    write("second", "Make <later>. {{ steps.first.output }}"),
-    check("test -e a.txt"),
-    input="task",
-)
+
+def relay_of(project):
+    (run,) = Store(project.root).runs()
+    return psutil.Process(Receipt.read(run).pid)
 
 
-def dry_run(project, address, code=0, **options):
-    cluster = ["--cluster", address] if address else []
-    return project.chit("batch", "start", "batch.json", *cluster, "--json", code=code, **options)
-
-
-def launch(project, address, *tasks, env=None):
-    if tasks:
-        project.commit({"batch.json": {"max_parallel": 3, "tasks": tasks}})
-    shown = dry_run(project, address, env=env)
-    confirm = ("--confirm", shown.json["approvalHash"])
-    return project.chit(*shown.args, *confirm, env=env).json["batch_id"]
-
-
-def drive(project, code=0):
-    project.chit("batch", "drive", "--timeout", "60", code=code)
-    id = project.chit("batch", "list", "--json").json[0]["batch_id"]
-    return project.chit("status", id, "--json").json
-
-
-def receipt(project, view):
-    return project.chit("trace", view["tasks"][0]["run_id"], "--json").json
-
-
-def home_of_last_call(project):
-    return Path(project.calls()[-1]["env"]["HOME"])
-
-
-def await_step(project, id, step):
-    def phase():
-        view = project.chit("status", id, "--json").json
-        return view["tasks"][0].get("activity", {}).get("phase")
-
-    await_call(project, "later")
-    eventually(lambda: phase() == step)
-
-
-def agents_alive():
-    return [p for p in strays() if any(".go" in word for word in p.cmdline())]
+def journals(folder):
+    return [path.read_text() for path in folder.glob("**/.chit/runs/*/journal.jsonl")]
 
 
 def test_two_workers_that_cannot_see_the_checkout_give_the_local_branches(
@@ -189,78 +161,74 @@ def test_stop_ends_the_call_on_the_worker_and_resume_repeats_no_finished_one(
     assert asked(project) == ["a", "later", "later"]
 
 
-def test_a_lost_scheduler_fails_the_task_and_ends_its_call(project, cluster):
+def test_a_lost_scheduler_fails_the_task_which_can_go_on_here(project, cluster):
+    project.config(edit=TWO_CALLS)
     cluster.add_workers("one")
-    project.script(held("a"))
-    launch(project, cluster.address, task("a"))
-    await_call(project, "a")
+    project.script(makes("a"), held("later"))
+    id = launch(project, cluster.address, task("a", claimedPaths=["*.txt"]))
+    await_call(project, "later")
     cluster.scheduler.kill()
     assert "cannot be reached" in drive(project, code=1)["tasks"][0]["error"]
     eventually(lambda: not agents_alive())
     refused = dry_run(project, cluster.address, code=1)
     assert f"scheduler at {cluster.address} cannot be reached" in refused.text
+    assert "Connection refused" in refused.text and "object at" not in refused.text
+    release("later")
+    move = ("resume", id, "--cluster", "local", "--json")
+    hash = project.chit(*move, code=None).json["approvalHash"]
+    assert statuses(project.chit(*move, "--confirm", hash).json) == {"a": "review_ready"}
+    assert asked(project) == ["a", "later", "later"] and home_of_last_call(project) == Path.home()
 
 
-def test_a_worker_that_could_not_run_a_task_is_named_before_any_call(
-    project, cluster, programs, tmp_path
-):
-    project.commit({"batch.json": {"tasks": [task("a")]}})
-    write_files(tmp_path, {"old/chit-0.0.1.dist-info/METADATA": "Name: chit\nVersion: 0.0.1\n"})
-    bare = tmp_path / "bare"  # Every package but chit.
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", bare], check=True)
-    (packages,) = Path(sys.prefix).glob("lib/*/site-packages")
-    for path in packages.iterdir():
-        if "chit" not in path.name:
-            (bare / path.relative_to(sys.prefix)).symlink_to(path)
-    cases = {
-        "chit is not installed": {"prefix": [bare / "bin/python"]},
-        "chit is 0.0.1, and here it is": {"env": {"PYTHONPATH": str(tmp_path / "old")}},
-        "needs `claude`, which is not on the PATH": {"env": {"PATH": str(programs)}},
-    }
-    cluster.add_workers("good")
-    for number, (expected, how) in enumerate(cases.items()):
-        cluster.add_workers(str(number), **how)
-        refused = dry_run(project, cluster.address, code=1).text
-        assert expected in refused and "on the worker tcp://127.0.0.1:" in refused
-        cluster.workers[cluster.folder / str(number)].kill()
-    assert not project.calls() and not (project.root / ".chit/runs").exists()
-
-
-def test_env_values_are_the_workers_own_and_the_address_is_approved(project, cluster):
-    def config(value):
-        return {"profiles": {"keyed": {"adapter": "claude", "env": {"THE_KEY": value}}}}
-
-    project.global_config(config("the-callers"))
-    agents = {name: agent | {"profile": "keyed"} for name, agent in EDIT["agents"].items()}
-    project.config(edit=EDIT | {"agents": agents})
-    project.commit({"batch.json": {"tasks": [task("a")]}})
+def test_a_worker_makes_no_call_that_its_relay_has_not_recorded(project, cluster):
+    steps = write("one", "{{ inputs.task }}"), write("two", "Make <b>"), write("three", "Make <c>")
+    project.config(edit=routine(*steps, input="task"))
     cluster.add_workers("one")
-    assert "env values keyed.THE_KEY" in dry_run(project, cluster.address, code=1).text
-    write_files(cluster.folder / "one", {".config/chit/config.json": config("the-workers")})
-    hash = dry_run(project, None).json["approvalHash"]
-    start = ("batch", "start", "batch.json", "--cluster", cluster.address)
-    refused = project.chit(*start, "--confirm", hash, code=1)
-    assert f"cluster: None -> {cluster.address}" in refused.stderr
-    assert cluster.address in project.chit(*start).stdout.partition("-----")[0]
-    project.script(makes("a"))
-    launch(project, cluster.address)
-    drive(project)
-    assert [call["env"]["THE_KEY"] for call in project.calls()] == ["the-workers"]
+    project.script(held("a"), makes("b"), makes("c"))
+    id = launch(project, cluster.address, task("a", claimedPaths=["*.txt"]))
+    await_call(project, "a")
+    relay = relay_of(project)
+    relay.suspend()
+    release("a")
+    eventually(lambda: any('"two"' in text for text in journals(cluster.folder / "one")))
+    time.sleep(1.5)  # In which the second call would begin.
+    relay.kill()
+    eventually(lambda: not journals(cluster.folder / "one"))
+    assert asked(project) == ["a"]
+    view = project.chit("resume", id, "--json").json
+    assert asked(project) == [*"aabc"] and view["usage"]["calls"] == 4
 
 
-def test_tls_comes_from_dasks_own_settings(project, tmp_path):
-    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=chit"
-    subprocess.run([*make.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
-    own = {"key": str(key), "cert": str(cert)}
-    tls = {"ca-file": str(cert), "scheduler": own, "worker": own, "client": own}
-    settings = {"distributed": {"comm": {"require-encryption": True, "tls": tls}}}
-    write_files(tmp_path, {"dask/tls.json": settings})
-    env = {"DASK_CONFIG": str(tmp_path / "dask")}
-    project.config(edit=EDIT)
-    project.script(makes("a"))
-    with closing(Cluster(tmp_path / "cluster", os.environ | env, protocol="tls")) as cluster:
-        cluster.add_workers("one")
-        launch(project, cluster.address, task("a"), env=env)
-        assert drive(project)["cluster"].startswith("tls://") and len(branches(project)) == 1
-        assert "TLS settings" in dry_run(project, cluster.address, code=1).text
+def test_stop_does_not_wait_for_a_worker_that_has_not_begun(project, cluster, tmp_path):
+    hold = f'case "$*" in *" init "*) until test -e {tmp_path}/go; do sleep .05; done;; esac'
+    write_files(tmp_path, {"bin/git": f'#!/bin/sh\n{hold}\nexec {shutil.which("git")} "$@"\n'})
+    (tmp_path / "bin/git").chmod(0o755)
+    cluster.add_workers("one", env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
+    id = launch(project, cluster.address, task("a"))
+    eventually(lambda: any("Given to" in text for text in journals(project.root)))
+    try:
+        assert project.chit("stop", id, "--json").json["status"] == "cancelled"
+    finally:
+        (tmp_path / "go").touch()
+    assert not project.calls()
+
+
+def test_lfs_content_that_a_task_adds_outlives_its_worker(project, cluster):
+    project.git("lfs", "install")
+    project.config(
+        edit=routine(*TWO_CALLS["steps"][:2], check("grep precious a.bin"), input="task")
+    )
+    for name in ("one", "two"):
+        write_files(cluster.folder / name, {".gitconfig": (Path.home() / ".gitconfig").read_text()})
+    cluster.add_workers("one", "two")
+    files = {".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "precious"}
+    project.script(makes("a", write=files), held("later"))
+    id = launch(project, cluster.address, task("a", claimedPaths=[*files, "later.txt"]))
+    await_call(project, "later")
+    cluster.workers[home_of_last_call(project)].kill()
+    eventually(lambda: asked(project) == ["a", "later", "later"])
+    release("later")
+    assert statuses(drive(project)) == {"a": "review_ready"}
+    assert "oid sha256:" in project.git("show", f"chit-batch/{id}/a:a.bin")
+    project.git("merge", f"chit-batch/{id}/a")
+    assert project.read("a.bin") == "precious"

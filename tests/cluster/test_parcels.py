@@ -28,8 +28,8 @@ def recorder(project):
         yield recorder
 
 
-def report(event, **more):
-    return {"event": event_line(event), "pack": b"", "left_out": {}} | more
+def report(event, pack=b"", **more):
+    return {"event": event_line(event), "pack": {"git": pack, "lfs": ()}, "left_out": {}} | more
 
 
 def test_a_worker_is_told_the_names_of_env_values_and_no_more(recorder):
