@@ -16,7 +16,8 @@ KeyPath = tuple[str | int, ...]
 SURELY = 0.72
 """How alike two words must be for chit to go on as if one were the other."""
 
-_KEY = re.compile(r"\b(\w++)[^\w\s]?\s*+(?:[:=]|\{(?!\{))")  # Also where the JSON is broken.
+# A word in any kind of quotes, or a bare one where a key belongs: the JSON may be broken.
+_KEY = re.compile(r"\b(\w++)[^\w\s]\s*+[:={]|[{,\n]\s*+(\w++)\s*+[:=]")
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,9 @@ class Source:
     content: str = field(default="", compare=False, repr=False)
 
     @cached_property
-    def text(self) -> str:
-        """What may be shown: nothing of a file with a key like `env`, whose values are secrets."""
-        keys = {key.casefold() for key in _KEY.findall(self.content)}
+    def showable(self) -> str:
+        """Nothing of a file with a key like `env`, whose values are secrets."""
+        keys = {"".join(key).casefold() for key in _KEY.findall(self.content)}
         return "" if any("env" in key for key in keys) or nearest("env", keys) else self.content
 
 

@@ -12,16 +12,14 @@ from chit.ir.program import Program
 
 def analyse(
     origins: Mapping[Program, Origin],
-    surface: str | None = None,
-    targets: Set[Program] | None = None,
+    surface: str | None,
+    targets: Set[Program],
 ) -> list[Diagnostic]:
     """All that the rules find. `origins` holds each Program once, children first.
 
-    The surface must serve the `targets`, which by default are those that no other calls.
+    The surface must serve the `targets`.
     """
     found: dict[Diagnostic, None] = {}  # Programs that share a profile share its faults.
-    if targets is None:
-        targets = origins.keys() - {child for program in origins for child in program.children}
     taint = Taint()
     for program in origins:
         subject = Subject(program, origins, surface if program in targets else None, taint)

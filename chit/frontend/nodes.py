@@ -103,7 +103,7 @@ class Node:
         self.faults.append(rule.at(self.key if on_key else self.location, message, help, related))
 
     def must_be(self, wording: str, help: str | None = None) -> None:
-        given = f", not {describe(self.value)}" if self.source.text else ""
+        given = f", not {describe(self.value)}" if self.source.showable else ""
         message = f"{self._label} must be {wording}{given}"
         self.fault(rules.INVALID_VALUE, message, help or _remedy(self.value, wording))
 

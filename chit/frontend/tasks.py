@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import PureWindowsPath
 from typing import Any
 
+from chit.analysis.patterns import leaves_repository
 from chit.analysis.suggestions import Suggestions
 from chit.diagnostics import Diagnostic, Location, Related
 from chit.frontend import rules
@@ -208,7 +208,7 @@ def _handoffs(step: Node) -> Iterator[Handoff]:
         node.check_name(NAME)
         handoff = node.read(models.Handoff)
         parts = set(handoff.path.lower().split("/"))
-        strays = parts & {"", ".", "..", ".git", STORE_NAME} or PureWindowsPath(handoff.path).drive
+        strays = parts & {"", ".", ".git", STORE_NAME} or leaves_repository(handoff.path)
         if "path" in node and (strays or "\\" in handoff.path):
             node["path"].must_be("a plain path inside the repository", "write it as `docs/a.json`")
         yield Handoff(name, handoff.path, handoff.max_bytes)
@@ -249,7 +249,7 @@ def _consumes(
 def _claim(node: Node) -> str:
     text = node.value.strip()
     parts = [part for part in text.split("/") if part not in ("", ".")]
-    if not parts or ".." in parts or PureWindowsPath(text).anchor or "\\" in text:
+    if not parts or leaves_repository(text) or "\\" in text:
         help = "write it from the repository's root, as `src/a.py` or `src/`; `**` claims it all"
         node.must_be("a path inside the repository", help)
     return "/".join(parts + ["**"] * (text.endswith("/") and parts[-1:] != ["**"]))

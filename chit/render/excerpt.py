@@ -23,11 +23,11 @@ class Excerpt(NamedTuple):
 
 def excerpt(location: Location, screen: int = 0) -> Excerpt | None:
     """`screen` is the terminal's width, if there is one."""
-    if not location.source.text.strip():
+    if not location.source.showable.strip():
         return None
     where = span(location)
     width = max(min(screen - _AROUND, _WIDEST), _NARROWEST) if screen else _WIDEST
-    line = _lines(location.source.text)[where.line - 1]
+    line = _lines(location.source.showable)[where.line - 1]
     start = where.column - 1
     end = where.end_column - 1 if where.end_line == where.line else len(line)
     left = len(line[: min(start, 200)]) - len(line[: min(start, 200)].lstrip())

@@ -96,7 +96,7 @@ def _write(
     """Keep the user's key order, indent, line ends and file mode."""
     document = compiler.config.files.load(path) if path.exists() else None
     config: Any = document.value if document else {}
-    before = document.source.text if document else ""
+    before = document.source.content if document else ""
     if "$schema" not in config:
         config = {"$schema": f"./{SCHEMA_NAME}", **config}
         if not (schema := path.with_name(SCHEMA_NAME)).exists():

@@ -272,3 +272,9 @@ def test_no_env_value_is_shown_with_a_fault(tmp_path, text, layer):
     shown = as_text(faults)
     assert "config.json:1:" in shown
     assert "987654" not in shown + str(as_json(faults))
+
+
+def test_a_variable_in_a_check_does_not_cost_the_excerpt(tmp_path):
+    steps = [{"id": "a", "check": "NODE_ENV=test npm test", "cal": "x"}]
+    faults = compiler(tmp_path, {CONFIG: {"routines": {"r": {"steps": steps}}}}).check()
+    assert "^^^" in as_text(faults)

@@ -87,3 +87,10 @@ def test_the_test_command_is_found_only_where_it_is_evident(tmp_path, files, com
 def test_a_check_that_cannot_fail_is_known():
     assert all(map(always_passes, ["", ":", "exit 0", "pytest || true", "jest; echo 'a;b'"]))
     assert not any(map(always_passes, ["pytest && echo ok", "echo a | grep b", "set -e; a; true"]))
+
+
+def test_a_config_keeps_its_indent_and_line_ends_whatever_it_says(project):
+    text = '{\r\n\t"routines": {"env": {"steps": [{"id": "a", "format": "Hi"}]}}\r\n}\r\n'
+    project.write({"chit.config.json": text})
+    project.chit("init")
+    assert b'\r\n\t"routines"' in (project.root / "chit.config.json").read_bytes()
