@@ -39,10 +39,6 @@ def hold(root: Path, owner: str, old: str, new: str) -> None:
             _link(_stored(root, oid), _kept(root) / owner / oid)
 
 
-def keep(root: Path, owner: str, patch: Path) -> None:
-    """Nothing is left to do: `trees.keep` holds the content, and `trees.write_patch` needs it."""
-
-
 def require_content(root: Path, old: str, new: str, patch: Iterable[bytes]) -> None:
     """Refuse a change that would give the user a pointer to nothing."""
     if not any(line.startswith(_POINTER_IN_PATCH) for line in patch):

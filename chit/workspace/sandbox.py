@@ -119,6 +119,19 @@ class Sandbox(Workplace):
         files = chain(self._files_in(work), self.dependencies.edits())
         return ((path, at) for path, at in files if not is_litter(path))
 
+    @contextmanager
+    def without_ignored(self, since: int) -> Iterator[None]:
+        files = chain(self._files_in(self._made()), self.dependencies.edits())
+        paths = [self.path / path for path, at in files if at >= since]
+        hidden = {path: path.rename(self._slot.trash()) for path in paths}
+        try:
+            yield
+        finally:
+            for path, file in hidden.items():
+                if not os.path.lexists(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    file.rename(path)
+
     def remove_ignored(self, since: int) -> None:
         for path, at in self._files_in(self._made()):
             if at >= since:

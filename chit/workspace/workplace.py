@@ -1,6 +1,7 @@
 """Where a run's steps take place, and the plainest such place: the user's own checkout."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from chit.system.git import outside_git
@@ -42,6 +43,14 @@ class Workplace:
     def uncaptured_files(self) -> Iterator[tuple[str, int]]:
         """Each file written here that no tree holds, litter aside, with when, in milliseconds."""
         return iter(())
+
+    @contextmanager
+    def without_ignored(self, since: int) -> Iterator[None]:
+        """Hide the ignored files written since then, if this place `restores`.
+
+        Some are older and were only added to, so each comes back unless it is made anew.
+        """
+        yield
 
     def remove_ignored(self, since: int) -> None:
         """Delete the ignored files written since then, if this place `restores`."""

@@ -54,7 +54,8 @@ def test_the_git_of_a_killed_run_cannot_write_into_the_next(project, slow):
     with project.spawn("run", "r") as run:
         eventually(flag("held").exists)
         run.kill()
-    (project.root / "z").unlink()
+    for name in ("m", "z"):
+        (project.root / name).unlink()
     with sandbox_of(project) as (_, after):
         flag("go").touch()
         eventually(lambda: not strays())

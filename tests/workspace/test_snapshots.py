@@ -188,3 +188,14 @@ def test_a_folder_with_only_litter_is_litter(project, ignored):
     with sandbox_of(project) as (sandbox, after):
         assert after("mkdir -p .claude/.cc-writes; touch .claude/.cc-writes/x") == {}
         assert list(map(is_litter, sandbox.left_out())) == [True]
+
+
+def test_ignored_files_that_are_hidden_come_back_unless_they_are_made_anew(project):
+    project.commit({".gitignore": "*.db\n.cache\nnode_modules\n", "node_modules/.keep": ""})
+    with sandbox_of(project) as (sandbox, after):
+        after("mkdir .cache; echo old | tee test.db .cache/x node_modules/.stamp")
+        with sandbox.without_ignored(since=0):
+            after(
+                "test ! -e test.db -a ! -e .cache/x -a ! -e node_modules/.stamp; echo new > test.db"
+            )
+        after("grep new test.db; grep old .cache/x; grep old node_modules/.stamp")
