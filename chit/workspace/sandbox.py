@@ -132,11 +132,6 @@ class Sandbox(Workplace):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     file.rename(path)
 
-    def remove_ignored(self, since: int) -> None:
-        for path, at in self._files_in(self._made()):
-            if at >= since:
-                remove(self.path / path)
-
     def submodule_edits(self) -> bytes:
         return b"".join(submodule.edits(self.path) for submodule in self._submodules)
 

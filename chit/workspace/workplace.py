@@ -52,9 +52,6 @@ class Workplace:
         """
         yield
 
-    def remove_ignored(self, since: int) -> None:
-        """Delete the ignored files written since then, if this place `restores`."""
-
     def submodule_edits(self) -> bytes:
         """A patch of the edits inside submodules that would not reach the user."""
         return b""
