@@ -253,17 +253,18 @@ class Compiler:
         if program and overrides and not has_errors(faults):
             program, origins = _overridden(program, origins, overrides, checks or {})
         paths = [*self.config.paths, *(path for member in units for path in member.paths)]
+        targets = {program} if program else set()
         return Compiled(
             target=target,
             program=program,
-            diagnostics=tuple(self._diagnose(origins, self.config.faults + faults)),
+            diagnostics=tuple(self._diagnose(origins, self.config.faults + faults, targets)),
             origins=origins,
             files=tuple(sorted({name for path in paths for name in self._files.in_root(path)})),
             recipe=unit.recipe,
         )
 
     def _diagnose(
-        self, origins: Origins, faults: list[Diagnostic], targets: set[Program] | None = None
+        self, origins: Origins, faults: list[Diagnostic], targets: set[Program]
     ) -> list[Diagnostic]:
         if not self.config.whole:
             origins = {program: replace(o, whole=False) for program, o in origins.items()}
