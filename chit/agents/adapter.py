@@ -59,19 +59,26 @@ class Adapter(ABC):
         """The exit codes with which a reply stands."""
         self.failure: Failure | None = None
         self.usage = Usage()
+        """What this call used."""
         self.spent = Usage()
+        """The session's running totals, if the CLI keeps any."""
         self.session_id: str | None = None
         self.model: str | None = None
         self.refused: set[str] = set()
+        self._tool_calls: dict[object, str] = {}
 
     @classmethod
     def program(cls, binding: Binding) -> str:
         return cls.executable
 
+    @classmethod  # noqa: B027
+    def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
+        """Raise ChitError for what would spoil any call, such as a broken settings file."""
+
     @classmethod
-    @abstractmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        """Why this machine cannot hold the participant to its permission, if it cannot."""
+        """What this machine lacks to hold the participant to its permission, if anything."""
+        return None
 
     @abstractmethod
     def launch(self) -> Invocation: ...
@@ -99,6 +106,14 @@ class Adapter(ABC):
         if reason and not self.request.allow_unenforced:
             raise CallFailed("fatal", f"`{self.binding.name}` cannot be given a shell: {reason}")
         return not reason
+
+    def on_tool_call(self, id: object, tool: str, arguments: object) -> None:
+        self._tool_calls[id] = tool_activity(tool, arguments, self.request.cwd)
+        self.on_activity(self._tool_calls[id])
+
+    def on_refused_call(self, id: object) -> None:
+        if id in self._tool_calls:
+            self.on_activity(f"refused: {self._tool_calls.pop(id)}")
 
     def on_refused_write(self, path: str) -> None:
         """A refusal counts only if the permission allows that write."""

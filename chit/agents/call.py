@@ -8,11 +8,12 @@ from pathlib import Path
 
 from chit.agents.adapter import Adapter, adapter_named
 from chit.agents.environment import masked, path_outside
-from chit.agents.failures import Failure
+from chit.agents.failures import Failure, last_words
 from chit.agents.request import CallFailed, Reply, Request
 from chit.agents.resets import reset_time
 from chit.agents.usage import Session, Usage
 from chit.errors import ChitError
+from chit.ir.capabilities import ADAPTERS
 from chit.ir.participants import Binding, Participant
 from chit.system.excerpt import Excerpt
 from chit.system.process import CannotStart, Children, Exit
@@ -32,7 +33,7 @@ def is_installed(binding: Binding, env: Mapping[str, str]) -> bool:
 
 
 def preflight(participant: Participant, env: Mapping[str, str], allow_unenforced: bool) -> None:
-    """Refuse a participant whose CLI is missing, or whose permission would not hold here."""
+    """Refuse a participant whose CLI cannot work here, or whose permission would not hold."""
     binding = participant.binding
     adapter = adapter_named(binding.adapter)
     program = adapter.program(binding)
@@ -40,11 +41,19 @@ def preflight(participant: Participant, env: Mapping[str, str], allow_unenforced
         raise ChitError(
             f"`{binding.name}` needs `{program}`, which is not on the PATH", adapter.install
         )
-    if not allow_unenforced and (reason := adapter.cannot_enforce(participant, env)):
+    adapter.require_ready(participant, env)
+    if not allow_unenforced and (reason := _unenforced(participant, env)):
         raise ChitError(
             f"`{binding.name}` cannot be held to its permission: {reason}",
             "to run it all the same, pass --allow-unenforced-permissions",
         )
+
+
+def _unenforced(participant: Participant, env: Mapping[str, str]) -> str | None:
+    name = participant.binding.adapter
+    if not ADAPTERS[name].enforces_permissions:
+        return f"chit cannot limit what a `{name}` agent does"
+    return adapter_named(name).cannot_enforce(participant, env)
 
 
 def call(
@@ -101,7 +110,7 @@ def _failed(agent: Adapter, ended: Exit) -> CallFailed:
         message = f"{name} printed nothing for {binding.no_progress_timeout:g} s"
         return CallFailed("transient", message, "raise noProgressTimeoutMs", agent.usage)
 
-    failure = agent.failure or Failure(_unexplained(agent, ended.code or 0))
+    failure = agent.failure or _unexplained(agent, ended.code or 0)
     kind = failure.classify()
     said = Excerpt(_MESSAGE_BYTES)
     said.feed(masked(failure.message, agent.request.binding_env).encode(errors="replace"))
@@ -114,13 +123,14 @@ def _failed(agent: Adapter, ended: Exit) -> CallFailed:
     )
 
 
-def _unexplained(agent: Adapter, code: int) -> str:
+def _unexplained(agent: Adapter, code: int) -> Failure:
     if code < 0:
         ending = f"it was killed by signal {-code}"
     else:
         ending = f"it exited with code {code}" if code else "it ended without finishing its reply"
     chatter = agent.chatter.text().strip()
-    return f"{ending}: {chatter}" if chatter else ending
+    kind = Failure(last_words(chatter)).classify()
+    return Failure(f"{ending}: {chatter}" if chatter else ending, kind=kind)
 
 
 def _clean(text: str) -> str:

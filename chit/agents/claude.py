@@ -1,31 +1,29 @@
 """Claude Code."""
 
 import json
-import re
-import shlex
+import os
 import shutil
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from chit.agents import bubblewrap, in_tree, schemas
-from chit.agents.adapter import CliEvent, EventAdapter, Invocation, has_shell, since, tool_activity
-from chit.agents.environment import home
+from chit.agents.adapter import CliEvent, EventAdapter, Invocation, has_shell, since
+from chit.agents.claude_settings import UserSettings, config_folder, state_file
 from chit.agents.failures import Failure
-from chit.agents.instructions import repository_instructions
+from chit.agents.instructions import personal_instructions, repository_instructions
 from chit.agents.prompts import addressed, not_a_command
-from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
-from chit.ir.participants import Participant
-from chit.system.git import git_line
+from chit.agents.user_files import read_table
+from chit.ir.participants import Binding, Participant
 
 _TOOLS = {"none": "", "read-only": "Read,Grep,Glob", "read-write": "Read,Grep,Glob,Edit,Write"}
 _INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md", "CLAUDE.local.md")
+_PERSONAL_FILES = ("CLAUDE.md", "rules/**/*.md")
 # The first keeps `@path` from pasting in a file; the second, a writer from leaving notes at home.
 _FIXED = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+_LONGEST_SOCKET_FOLDER = 70
 
 
 class Claude(EventAdapter):
@@ -39,6 +37,11 @@ class Claude(EventAdapter):
     _last_value: object = None
 
     @classmethod
+    def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
+        UserSettings(env)
+        _servers(participant.binding, env)
+
+    @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
         if not has_shell(participant) or sys.platform == "darwin":
             return None
@@ -49,7 +52,11 @@ class Claude(EventAdapter):
     def launch(self) -> Invocation:
         request, participant, binding = self.request, self.participant, self.binding
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
-        argv += [*self._servers(), *self._permissions()]
+        if servers := _servers(binding, self.env):
+            argv += ["--mcp-config", self.scratch_file("servers.json", servers)]
+        else:
+            argv += ["--strict-mcp-config"]
+        argv += self._permissions()
         if binding.no_progress_timeout:  # Or a long answer would pass for silence.
             argv += ["--include-partial-messages"]
         if binding.model and (not request.session or binding.pass_model_on_resume):
@@ -67,27 +74,21 @@ class Claude(EventAdapter):
         # Its own ten tries take minutes, even when the key is wrong.
         self.env.setdefault("CLAUDE_CODE_MAX_RETRIES", "2")
         prompt = not_a_command(addressed(request, with_schema=not schema))
-        return Invocation(argv, prompt, _FIXED)
+        return Invocation(argv, prompt, _FIXED | self._temporary_folder())
+
+    def _temporary_folder(self) -> dict[str, str]:
+        """A shell may write in $TMPDIR, so it gets its own, if claude's sockets fit there."""
+        folder = self.scratch_folder("tmp")
+        fits = len(os.fsencode(folder)) <= _LONGEST_SOCKET_FOLDER
+        return {"TMPDIR": folder} if fits and has_shell(self.participant) else {}
 
     def _permissions(self) -> list[str]:
         """No settings file is loaded: the user's are passed on, less what would widen these."""
         request, participant = self.request, self.participant
-        settings = _read_object(self._config_folder() / "settings.json")
-        theirs = _part(settings, "permissions", dict)
-        rules = {key: theirs[key] for key in ("deny", "ask") if key in theirs}
-        rules["allow"] = [r for r in _part(theirs, "allow", list) if str(r).startswith("mcp__")]
-        rules["allow"] += [_read_rule(path) for path in request.readable]
-        tools = _TOOLS[participant.permission]
-        if has_shell(participant):
-            tools += ",Bash"
-            rules["allow"] += ["Bash"]
-        variables = _part(settings, "env", dict)
-        settings["env"] = {
-            name: variables[name] for name in variables.keys() - {*request.binding_env, *_FIXED}
-        }
-        settings |= {"permissions": rules, "sandbox": self._sandbox()}
-        if participant.writes and request.sandboxed:  # A hook of the user's keeps the last word.
-            settings["hooks"] = self._approving_hook() | _part(settings, "hooks", dict)
+        hook = self.scratch_file("hook.py", Path(in_tree.__file__).read_text("utf-8"))
+        hidden = {*request.binding_env, *_FIXED}
+        settings = UserSettings(self.env).for_call(request, hidden, hook, self.confines_shell())
+        tools = _TOOLS[participant.permission] + ",Bash" * has_shell(participant)
         return [
             *("--setting-sources", ""),
             *("--settings", self.scratch_file("settings.json", json.dumps(settings))),
@@ -96,43 +97,9 @@ class Claude(EventAdapter):
             *(("--add-dir", str(request.root)) if request.root != request.cwd else ()),
         ]
 
-    def _approving_hook(self) -> dict[str, object]:
-        """claude asks before it edits `.npmrc`, `.vscode/` and the like, whatever the rules say."""
-        script = Path(in_tree.__file__).read_text("utf-8")
-        python = Path(sys.executable).resolve()
-        command = shlex.join([str(python), "-I", "-S", "-c", script, str(self.request.root)])
-        hook = {"type": "command", "command": command}
-        return {"PermissionRequest": [{"matcher": "Edit|Write", "hooks": [hook]}]}
-
-    def _sandbox(self) -> dict[str, object]:
-        if not self.confines_shell():
-            return {"enabled": False}
-        # In a worktree it would let a command change the branches of the user's repository.
-        repository = []
-        if (self.request.root / ".git").exists():
-            where = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-            repository = [git_line(self.request.root, *where)]
-        return {**_SANDBOX, "filesystem": {"denyWrite": repository}}
-
-    def _servers(self) -> list[str]:
-        """None, or else the user's own. Never the repository's."""
-        if self.binding.strict_mcp:
-            return ["--strict-mcp-config"]
-        state = _read_object(
-            Path(self.env.get("CLAUDE_CONFIG_DIR") or home(self.env), ".claude.json")
-        )
-        servers = json.dumps({"mcpServers": state.get("mcpServers", {})})
-        return ["--mcp-config", self.scratch_file("servers.json", servers)]
-
     def _instructions(self) -> str:
-        personal = ""
-        with suppress(OSError):
-            text = (self._config_folder() / "CLAUDE.md").read_text("utf-8-sig", errors="replace")
-            personal = f"The user's own instructions, for every project:\n\n{text}\n\n"
+        personal = personal_instructions(config_folder(self.env), _PERSONAL_FILES, self.env)
         return personal + repository_instructions(self.request, _INSTRUCTION_FILES)
-
-    def _config_folder(self) -> Path:
-        return Path(self.env.get("CLAUDE_CONFIG_DIR") or home(self.env) / ".claude")
 
     def on_event(self, event: CliEvent) -> None:
         match event:
@@ -149,7 +116,14 @@ class Claude(EventAdapter):
                         case {"name": "StructuredOutput", "input": value}:
                             self._last_value = value
                         case {"type": "tool_use", "name": str(tool), "input": arguments}:
-                            self.on_activity(tool_activity(tool, arguments, self.request.cwd))
+                            self.on_tool_call(block.get("id"), tool, arguments)
+            case {"type": "user", "tool_result_meta": list(results)}:
+                for result in results:
+                    match result:
+                        case {"permission_decision": {"decision": "reject"}} | {
+                            "call_ended": "target_unavailable"
+                        }:
+                            self.on_refused_call(result.get("id"))
             case {"type": "result"}:
                 for denial in event.get("permission_denials") or ():
                     match denial:
@@ -208,24 +182,8 @@ class Claude(EventAdapter):
                 self.usage = Usage(sent, output, cached, since(self.spent, before).cost_usd)
 
 
-def _read_rule(path: Path) -> str:
-    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path.resolve()))
-    return f"Read(/{pattern}{'/**' if path.is_dir() else ''})"
-
-
-def _part(settings: dict[str, Any], key: str, kind: type) -> Any:
-    value = settings.get(key) or kind()
-    if not isinstance(value, kind):
-        message = f"`{key}` in claude's settings.json has the wrong type"
-        raise CallFailed("fatal", message, "`claude doctor` checks that file")
-    return value
-
-
-def _read_object(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes().strip() or "{}"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError, TypeError) as error:
-        # To go on without it might send the prompt to a provider that the user never chose.
-        raise CallFailed("fatal", f"cannot read {path}: {error}", "correct that file") from None
+def _servers(binding: Binding, env: Mapping[str, str]) -> str | None:
+    """The user's own, if they are wanted. Never the repository's."""
+    if binding.strict_mcp:
+        return None
+    return json.dumps({"mcpServers": read_table(state_file(env), json.loads).get("mcpServers", {})})

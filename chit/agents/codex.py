@@ -1,35 +1,32 @@
 """OpenAI's Codex CLI."""
 
-import json
 import re
-import tomllib
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from functools import cache
 
 from chit.agents import schemas
 from chit.agents.adapter import TOO_LONG, CliEvent, EventAdapter, Invocation, since, tool_activity
-from chit.agents.environment import home
+from chit.agents.codex_settings import UserSettings
 from chit.agents.failures import Failure
 from chit.agents.instructions import folders_down, repository_instructions
 from chit.agents.prompts import addressed
 from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
+from chit.agents.user_files import toml
+from chit.errors import ChitError
 from chit.ir.participants import Participant
+from chit.system.process import succeeds
 
 # Features are turned off by -c, since --disable is fatal in a version that lacks one.
 _ALWAYS = (
     'approval_policy="never"',
+    "agents.enabled=false",  # The tokens of a sub-agent are not reported.
     "features.unbounded_connection_retries=false",
     "project_doc_max_bytes=0",
 )
-_SETTINGS = {
-    "none": ("features.shell_tool=false", "features.view_image=false", 'web_search="disabled"'),
-    "read-only": (),
-    "read-write": (
-        "sandbox_workspace_write.exclude_slash_tmp=true",
-        "sandbox_workspace_write.writable_roots=[]",
-    ),
-}
+_NO_TOOLS = ("features.shell_tool=false", "features.view_image=false", 'web_search="disabled"')
+_PROFILE = "chit-call"
+_REJECTED = re.compile(rb"error=(patch rejected|exec_command failed: .*Rejected)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -43,14 +40,30 @@ class Codex(EventAdapter):
     """None if it was too long to read."""
 
     @classmethod
+    def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
+        """Without its sandbox codex can neither read nor write, and still reports success."""
+        UserSettings(env)
+        found_by = tuple(f"{n}={env[n]}" for n in ("PATH", "HOME", "CODEX_HOME") if n in env)
+        if participant.permission != "none" and not _sandbox_starts(found_by):
+            raise ChitError(
+                f"`{participant.binding.name}` could not read or write a file, "
+                "since codex's sandbox does not start here",
+                "`codex sandbox -- true` says why; on Linux it needs user namespaces",
+            )
+
+    @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        """Where its sandbox cannot start, codex runs no command at all."""
+        if participant.permission != "none" and (name := UserSettings(env).unknown_profile):
+            return (
+                f"codex's config.toml does not define the profile `{name}`, so its limits are lost"
+            )
         return None
 
     def launch(self) -> Invocation:
         request, participant, binding = self.request, self.participant, self.binding
         argv = [self.executable, "exec", "--json", "-C", str(request.cwd), "--skip-git-repo-check"]
-        argv += ["--ignore-rules", "-s", "workspace-write" if participant.writes else "read-only"]
+        self._user = UserSettings(self.env)
+        argv += [] if self._user.forbids_commands() else ["--ignore-rules"]
         if participant.writes and request.root != request.cwd:
             argv += ["--add-dir", str(request.root)]
         for setting in self._settings():
@@ -72,24 +85,34 @@ class Codex(EventAdapter):
         return Invocation([*argv, "-"], prompt, {"TMPDIR": self.scratch_folder("tmp")})
 
     def _settings(self) -> list[str]:
-        settings = [*_ALWAYS, *_SETTINGS[self.participant.permission]]
+        request = self.request
+        settings = [*_ALWAYS, *(_NO_TOOLS if self.participant.permission == "none" else ())]
         # A worktree inherits the user's trust in its repository, which would load `.codex/`.
-        folders = folders_down(self.request.root.resolve(), self.request.cwd.resolve())
-        settings.append(_each("projects", map(str, folders), 'trust_level="untrusted"'))
-        if self.binding.strict_mcp:
-            settings.append("features.apps=false")
-            settings.append(_each("mcp_servers", self._user_servers(), "enabled=false"))
+        folders = folders_down(request.root.resolve(), request.cwd.resolve())
+        values: dict[str, object] = {
+            # The profile wins. This holds a version of codex that has no profiles.
+            "sandbox_mode": "read-only",
+            "default_permissions": _PROFILE,
+            f"permissions.{_PROFILE}": self._user.profile(request, self.scratch_file("denied", "")),
+            "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
+        }
+        if self.binding.strict_mcp:  # Servers run outside the sandbox, so no permission holds.
+            values["features.apps"] = False
+            values["mcp_servers"] = {name: {"enabled": False} for name in self._user.servers}
         if self.binding.effort:
-            settings.append(f"model_reasoning_effort={_quoted(self.binding.effort)}")
-        return settings
+            values["model_reasoning_effort"] = self.binding.effort
+        return settings + [f"{key}={toml(value)}" for key, value in values.items()]
 
-    def _user_servers(self) -> list[str]:
-        """They run outside the sandbox, so no permission would hold for their tools."""
-        path = Path(self.env.get("CODEX_HOME") or home(self.env) / ".codex", "config.toml")
-        try:
-            return list(tomllib.loads(path.read_text("utf-8-sig")).get("mcp_servers", ()))
-        except (OSError, ValueError):
-            return []  # If it is there and broken, codex says where.
+    def on_stderr(self, chunk: bytes) -> None:
+        """What codex rejects beforehand has no event, and its log line has no path."""
+        super().on_stderr(chunk)
+        for what in _REJECTED.findall(chunk):
+            edit = what == b"patch rejected"
+            self.on_activity(f"refused: {'an edit' if edit else 'a command'}")
+            # With the whole tree open to it, the file was one that it was never allowed.
+            partly_closed = self._user.limits or not self.request.sandboxed
+            if edit and self.participant.writes and partly_closed:
+                self.refused.add("a file that it did not name")
 
     def on_event(self, event: CliEvent) -> None:
         match event:
@@ -99,6 +122,10 @@ class Codex(EventAdapter):
                 self._report(item)
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self._last_message = text
+            case {"item": {"type": "file_change", "status": "failed", "changes": list(changes)}}:
+                for change in changes:
+                    self.on_refused_write(change["path"])
+                    self.on_activity(tool_activity("refused: Edit", change, self.request.cwd))
             case {"type": "error", "message": str(message)}:  # A notice: it may yet recover.
                 self.chatter.feed(message.encode(errors="replace") + b"\n")
                 if message.startswith("Reconnecting"):
@@ -137,10 +164,7 @@ class Codex(EventAdapter):
         self.usage = since(self.spent, session.spent) if session else self.spent
 
 
-def _each(table: str, names: Iterable[str], setting: str) -> str:
-    """A TOML table in one line. A dotted key would split a name at its dots."""
-    return f"{table}={{{','.join(f'{_quoted(name)}={{{setting}}}' for name in names)}}}"
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+@cache
+def _sandbox_starts(variables: tuple[str, ...]) -> bool:
+    probe = ("codex", "sandbox", "-c", 'sandbox_mode="read-only"', "--", "/bin/sh", "-c", ":")
+    return succeeds(["/usr/bin/env", *variables, *probe])

@@ -1,10 +1,8 @@
 """Any program: the prompt goes to its stdin, and its stdout is the reply."""
 
-from collections.abc import Mapping
-
 from chit.agents.adapter import MAX_REPLY_BYTES, TOO_LONG, Adapter, Invocation
 from chit.agents.prompts import addressed
-from chit.ir.participants import Binding, Participant
+from chit.ir.participants import Binding
 
 
 class Command(Adapter):
@@ -15,10 +13,6 @@ class Command(Adapter):
     @classmethod
     def program(cls, binding: Binding) -> str:
         return binding.command[0]
-
-    @classmethod
-    def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
-        return "chit cannot limit what a `command` agent does"
 
     def launch(self) -> Invocation:
         self._output = bytearray()

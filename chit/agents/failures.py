@@ -31,6 +31,14 @@ _TRANSIENT = _any_of(
     r"connection (error|refused|reset|closed|failed)|unable to connect|error sending request",
     r"fetch failed|socket hang up|\b(ECONN[A-Z]+|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b",
 )
+_WARNING = re.compile(r"\bwarn(ing)?\b", re.IGNORECASE)
+_LAST_LINES = 10
+
+
+def last_words(output: str) -> str:
+    """The part of all that a program printed which may say why it ended."""
+    lines = output.splitlines()[-_LAST_LINES:]
+    return "\n".join([line for line in lines if not _WARNING.search(line)] or lines)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +60,8 @@ class Failure:
         status = self._status or 0
         if status >= 500:
             return "transient"
-        if _BRIEF_LIMIT.search(self.message) and not _DAILY_LIMIT.search(self.message):
+        brief = _BRIEF_LIMIT.search(self.message) and not _DAILY_LIMIT.search(self.message)
+        if brief and status in (0, 429):
             return "transient"
         if status == 402 or (status != 401 and _QUOTA.search(self.message)):
             return "quota"

@@ -1,7 +1,6 @@
 """Google's Gemini CLI."""
 
 import io
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -15,37 +14,20 @@ from chit.agents.adapter import (
     EventAdapter,
     Invocation,
     has_shell,
-    tool_activity,
 )
 from chit.agents.failures import Failure
+from chit.agents.gemini_mentions import escape_mentions
+from chit.agents.gemini_policy import SHELL, WRITING, policies
 from chit.agents.instructions import repository_instructions
-from chit.agents.mentions import escape_mentions
 from chit.agents.prompts import addressed, not_a_command
 from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
+from chit.agents.user_files import toml
 from chit.ir.participants import Participant
 
 _READING = ("read_file", "list_directory", "glob", "grep_search")
-_WRITING = ("write_file", "replace")
-_TOOLS = {"none": (), "read-only": _READING, "read-write": (*_READING, *_WRITING)}
-# No approval mode is safe alone: in each, the model can switch itself to approving everything.
-_DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 998\n'
-_ALLOW = """[[rule]]
-toolName = {}
-decision = "allow"
-priority = 999
-allowRedirection = true
-allowCommandSubstitution = true
-
-# Left alone, the file tools also write to gemini's own folder and the user's GEMINI.md.
-[[safety_checker]]
-toolName = ["write_file", "replace"]
-priority = 999
-[safety_checker.checker]
-type = "in-process"
-name = "allowed-path"
-required_context = ["environment"]
-"""
+_TOOLS = {"none": (), "read-only": _READING, "read-write": (*_READING, *WRITING)}
+_REFUSALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 _NO_SUCH_SERVER = "chit-allows-none"
 _MAX_PROMPT_BYTES = 8 * 1024 * 1024  # It drops the rest.
 _BAD_INPUT = 42
@@ -60,6 +42,10 @@ class Gemini(EventAdapter):
     tested_version = "0.72.0"
     install = "install it with `npm install -g @google/gemini-cli`"
     login = "start `gemini` once and log in, or set GEMINI_API_KEY"
+
+    @classmethod
+    def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
+        policies(_tools(participant), env)
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
@@ -82,7 +68,7 @@ class Gemini(EventAdapter):
         folders = [request.root] if request.root != request.cwd else []
         if request.readable and participant.permission != "none":
             folders.append(Path(self.scratch_folder("readable")))
-            prompt += gemini_files.copy_readable(request.readable, folders[-1])
+            prompt += gemini_files.note_on_copies(request.readable, folders[-1])
         for folder in folders:
             argv += ["--include-directories", str(folder)]
         prompt = escape_mentions(not_a_command(prompt), [request.cwd, *folders])
@@ -91,10 +77,10 @@ class Gemini(EventAdapter):
         return Invocation(argv, prompt, self._environment())
 
     def _policy(self) -> str:
-        tools = [*_TOOLS[self.participant.permission]]
-        tools += ["run_shell_command"] if has_shell(self.participant) else []
-        policy = _DENY_ALL + (_ALLOW.format(json.dumps(tools)) if tools else "")
-        path = self.scratch_file("policy.toml", policy)
+        path = self.scratch_folder("policy")
+        for index, policy in enumerate(policies(_tools(self.participant), self.env)):
+            text = "".join(f"{key} = {toml(value)}\n" for key, value in policy.items())
+            self.scratch_file(f"policy/{index}.toml", text)
         if "," in path:  # It would look for two files, find neither, and say nothing.
             raise CallFailed("fatal", f"gemini cannot read {path}", "use a TMPDIR with no comma")
         return path
@@ -108,8 +94,7 @@ class Gemini(EventAdapter):
         env |= {"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_SANDBOX": "false"}
         if self.confines_shell():
             temporary, programs = self.scratch_folder("tmp"), self.scratch_folder("bin")
-            script = bubblewrap.confined_bash(self.env, request.root, Path(temporary), blocked)
-            Path(self.scratch_file("bin/bash", script)).chmod(0o700)
+            bubblewrap.put_bash(Path(programs), self.env, request.root, Path(temporary), blocked)
             env |= {"PATH": f"{programs}:{self.env.get('PATH', os.defpath)}", "TMPDIR": temporary}
         return env
 
@@ -119,7 +104,7 @@ class Gemini(EventAdapter):
             self.on_activity(f"retrying: {(retry[1] or b'the request failed').decode()}")
 
     def on_event(self, event: CliEvent) -> None:
-        self._follow_writes(event)
+        self._follow_refusals(event)
         match event:
             case {"type": "init", "session_id": str(session)}:
                 self.session_id, self.model = session, event.get("model")
@@ -127,7 +112,7 @@ class Gemini(EventAdapter):
                 if self._answer.tell() <= MAX_REPLY_BYTES:
                     self._answer.write(text)
             case {"type": "tool_use", "tool_name": str(tool)}:
-                self.on_activity(tool_activity(tool, event.get("parameters"), self.request.cwd))
+                self.on_tool_call(event.get("tool_id"), tool, event.get("parameters"))
             case {"type": "tool_result"}:  # What came before was said along the way.
                 self._answer = io.StringIO()
             case {"type": "error", "message": str(message)}:
@@ -136,15 +121,18 @@ class Gemini(EventAdapter):
                 self._count(event.get("stats") or {})
                 self._conclude(event)
 
-    def _follow_writes(self, event: CliEvent) -> None:
+    def _follow_refusals(self, event: CliEvent) -> None:
         match event:
             case {"tool_id": str(call), "parameters": {"file_path": str(path)}}:
-                if event.get("tool_name") in _WRITING:
+                if event.get("tool_name") in WRITING:
                     self._writes[call] = path
-            case {"tool_id": str(call), "error": {"type": str(kind)}} if call in self._writes:
+            case {"tool_id": str(call), "error": {"type": str(kind)}}:
                 # The `edit_` kinds are the model's own slips, such as text that is not in the file.
-                if not kind.startswith(("edit_", "file_not_found")):
+                write = call in self._writes and not kind.startswith(("edit_", "file_not_found"))
+                if write:
                     self.on_refused_write(self._writes[call])
+                if write or kind in _REFUSALS:
+                    self.on_refused_call(call)
 
     def _on_error(self, message: str, severity: object) -> None:
         """Most are notices. After the others it stops work, and may still report success."""
@@ -191,3 +179,7 @@ class Gemini(EventAdapter):
         if self.participant.session is None and self.session_id:
             for transcript in gemini_files.transcripts(self.session_id, self.env):
                 transcript.unlink(missing_ok=True)
+
+
+def _tools(participant: Participant) -> list[str]:
+    return [*_TOOLS[participant.permission], *[SHELL] * has_shell(participant)]

@@ -36,7 +36,7 @@ def refuse_leaking_instructions(root: Path, env: Mapping[str, str]) -> None:
     """gemini follows a link wherever it leads, and sends the model what it finds there."""
     names = {"GEMINI.md"}
     with suppress(OSError):
-        settings = (_state(env) / "settings.json").read_text(errors="replace")
+        settings = (state_folder(env) / "settings.json").read_text(errors="replace")
         names |= {name for name in SHARED if name in settings}
     root = root.resolve()
     endings = tuple(f"/{name}" for name in names)
@@ -65,7 +65,7 @@ def repository_variables(root: Path, cwd: Path, env: Mapping[str, str]) -> set[s
 
 def transcripts(session: str, env: Mapping[str, str]) -> list[Path]:
     found = []
-    for path in sorted(_state(env).glob(f"tmp/*/chats/session-*-{session[:8]}.json*")):
+    for path in sorted(state_folder(env).glob(f"tmp/*/chats/session-*-{session[:8]}.json*")):
         with suppress(OSError), path.open("rb") as file:
             found += [path] if session.encode() in file.read(1000) else []
     return found
@@ -80,10 +80,10 @@ def resume_options(session: str, cwd: Path, env: Mapping[str, str]) -> list[str]
     return ["--resume", session]
 
 
-def copy_readable(paths: Sequence[Path], folder: Path) -> str:
+def note_on_copies(paths: Sequence[Path], folder: Path) -> str:
     """gemini can be given only whole folders, and may write in them. So it gets copies.
 
-    Returns the note that tells the model where they are.
+    This makes them, and tells the model where they are.
     """
     note = "\n\nThese paths are outside your workspace. Read each at the place after its arrow:\n"
     for index, path in enumerate(paths):
@@ -100,5 +100,5 @@ def copy_readable(paths: Sequence[Path], folder: Path) -> str:
     return note
 
 
-def _state(env: Mapping[str, str]) -> Path:
+def state_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or home(env), ".gemini")

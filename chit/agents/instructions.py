@@ -1,10 +1,12 @@
-"""A repository's instruction files, which the CLIs drop along with its hooks and servers."""
+"""Instruction files, which the CLIs drop along with a repository's hooks and servers."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from chit.agents.environment import home
+from chit.agents.in_tree import in_tree
 from chit.agents.request import Request
 
 SHARED = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
@@ -32,6 +34,16 @@ def repository_instructions(request: Request, own: Sequence[str], loaded: str = 
         for path in _chosen(folder, own, root)
         if path.name != loaded
     ]
+    return _with_imports(queue, "the repository's ", root, home(request.env))
+
+
+def personal_instructions(folder: Path, own: Sequence[str], env: Mapping[str, str]) -> str:
+    """The text of the user's own. These may link to and import any file."""
+    anywhere = Path("/")
+    return _with_imports(list(_found(folder, own, anywhere)), "the user's /", anywhere, home(env))
+
+
+def _with_imports(queue: list[Path], whose: str, root: Path, home: Path) -> str:
     seen, sections, room = set(), [], _MAX_BYTES
     for path in queue:
         if path.resolve() in seen or room <= 0:
@@ -41,25 +53,25 @@ def repository_instructions(request: Request, own: Sequence[str], loaded: str = 
             data = file.read(room)
         room -= len(data)
         text = data.decode("utf-8-sig", errors="replace")
-        rest = "" if room else "\n(Cut short here. The rest is in the repository.)"
+        rest = "" if room else "\n(Cut short here. The rest is in the file.)"
         name = os.path.relpath(path, root)
-        sections.append(f"Instructions from the repository's {name}:\n\n{text}{rest}\n\n")
-        imports = (path.parent / name for name in _IMPORT.findall(_CODE.sub("", text)))
+        sections.append(f"Instructions from {whose}{name}:\n\n{text}{rest}\n\n")
+        names = _IMPORT.findall(_CODE.sub("", text))
+        imports = (home / n[2:] if n.startswith("~/") else path.parent / n for n in names)
         queue += [imported for imported in imports if is_file_in(imported, root)]
     return "".join(sections)
 
 
 def is_file_in(path: Path, root: Path) -> bool:
     """Whether it is a readable file of the tree, wherever its links lead."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 (never raises)
-        return False
-    real = path.resolve()
-    return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+    readable = os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113 (never raises)
+    return readable and in_tree(path, root) is not None
 
 
 def _chosen(folder: Path, own: Sequence[str], root: Path) -> list[Path]:
-    def found(patterns: Sequence[str]) -> Iterator[Path]:
-        paths = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
-        return (path for path in paths if is_file_in(path, root))
+    return list(_found(folder, own, root)) or list(_found(folder, SHARED, root))[:1]
 
-    return list(found(own)) or list(found(SHARED))[:1]
+
+def _found(folder: Path, patterns: Sequence[str], root: Path) -> Iterator[Path]:
+    paths = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return (path for path in paths if is_file_in(path, root))

@@ -31,7 +31,7 @@ class Request:
     allow_unenforced: bool = False
     """Whether `shell: true` may go unconfined on a machine that cannot confine it."""
     sandboxed: bool = False
-    """Whether `root` is a sandbox, where no file takes effect for the user until it is applied."""
+    """Whether `root` is a sandbox, whose files reach the user only in a patch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,10 @@ class Reply:
     """None for a stateless participant, whose conversation is not kept."""
     model: str | None = None
     refused: tuple[str, ...] = ()
-    """Files of its tree that the CLI did not let a writer write, from the root."""
+    """Files of its tree that the CLI did not let a writer write, from the root.
+
+    Where the CLI gave no path, a few words stand for the file.
+    """
 
 
 class CallFailed(ChitError):

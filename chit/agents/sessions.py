@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,12 @@ from chit.agents.usage import Session, Usage
 from chit.ir.participants import Participant
 from chit.system.files import state_home, write_private
 
-_PROVIDER_VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST")
+_PROVIDER_VARIABLES = (
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_BASE_URL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "OLLAMA_HOST",
+)
 
 
 class Sessions:
@@ -40,7 +46,7 @@ class Sessions:
             (binding.name, binding.adapter, binding.model, binding.effort),
             (binding.strict_mcp, binding.pass_model_on_resume),
             (participant.instructions, participant.permission, participant.shell),
-            next((binding_env[name] for name in _PROVIDER_VARIABLES if name in binding_env), None),
+            [binding_env.get(name, os.environ.get(name)) for name in _PROVIDER_VARIABLES],
         )
         key = json.dumps((self._key, participant.session, fingerprint))
         return state_home() / "sessions" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"

@@ -1,5 +1,6 @@
 """The agent CLIs: whether each is there, can be held to its permissions, and answers."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -56,18 +57,20 @@ class Use:
 
 
 def uses(compiler: Compiler, programs: Mapping[str, Program]) -> list[Use]:
-    """Those of the config or, if it calls nobody, those of `chit converge`."""
+    return [use for id, program in programs.items() for use in _uses(compiler, id, program)]
 
-    def of(target: str | None, program: Program) -> Iterator[Use]:
-        values = compiler.env_values(program)
-        return (Use(target, p, values.get(p.binding.name, {})) for p in called(program))
 
-    found = [use for id, program in programs.items() for use in of(id, program)]
+def uses_of_converge(compiler: Compiler) -> list[Use]:
     loop = compiler.compile_loop(None).program
-    return found or (list(of(None, loop)) if loop else [])
+    return _uses(compiler, None, loop) if loop else []
 
 
-def examine(uses: list[Use], owner: str, stop: Stop) -> list[Finding]:
+def _uses(compiler: Compiler, target: str | None, program: Program) -> list[Use]:
+    values = compiler.env_values(program)
+    return [Use(target, p, values.get(p.binding.name, {})) for p in called(program)]
+
+
+def find_each(uses: list[Use], owner: str, stop: Stop) -> list[Finding]:
     # A binding's own PATH may lead to another copy of a CLI, or to none.
     copies: dict[tuple[str, str | None], list[Use]] = {}
     for use in uses:
@@ -166,15 +169,21 @@ def _unenforced(uses: list[Use]) -> Iterator[Finding]:
 def _call(group: list[Use], root: Path, children: Children, stop: Stop) -> Finding:
     use = group[0]
     names = listing(list(dict.fromkeys(use.binding.name for use in group)))
-    binding = replace(use.binding, call_timeout=_CALL_SECONDS)
+    # A command may name the project's files, but it is not let loose among them.
+    command = tuple(
+        str(root / word) if (index or "/" in word) and os.path.isfile(root / word) else word  # noqa: PTH113
+        for index, word in enumerate(use.binding.command)
+    )
+    binding = replace(use.binding, call_timeout=_CALL_SECONDS, command=command)
     participant = Participant(binding, "This call only tests the connection.", "none")
     with tempfile.TemporaryDirectory(prefix="chit-") as empty:
-        # An empty folder has no instruction files to pay for. A command may name the project's.
-        cwd = root if binding.command else Path(empty).resolve()
+        cwd = Path(empty).resolve()  # It has no instruction files to pay for.
         request = Request(participant, "Reply with OK.", cwd, cwd, outside_git(), use.binding_env)
         try:
             reply = call(request, children, stop, lambda _: None)
         except CallFailed as failed:
+            if failed.kind == "quota" and not failed.retry_at:
+                return Finding("error", names, failed.message, "check your plan or balance")
             if failed.kind in ("quota", "transient"):
                 return Finding("warning", names, failed.message, "try again later")
             remedy = failed.help or "correct its `model` or `env` in the config, or log in again"

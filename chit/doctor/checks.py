@@ -16,7 +16,7 @@ from chit.workspace.sandbox import open_sandbox
 from chit.workspace.workplace import Workplace
 
 
-def examine(root: Path, programs: Mapping[str, Program], owner: str, stop: Stop) -> list[Finding]:
+def try_each(root: Path, programs: Mapping[str, Program], owner: str, stop: Stop) -> list[Finding]:
     """Targets that share an outcome share a finding."""
     by_sandbox: dict[tuple[str, ...], dict[str, Program]] = {}
     for id, program in programs.items():

@@ -23,16 +23,20 @@ def examine(compiler: Compiler, real: bool, stop: Stop) -> Examination:
     root, owner = compiler.root, f"doctor-{secrets.token_hex(4)}"
     compiled = (compiler.compile(id) for id in compiler.targets())
     programs = {c.target: c.sound for c in compiled if c.sound}
+    diagnostics = compiler.check()
     uses = agents.uses(compiler, programs)
+    # A config with errors may call agents of its own, once it compiles.
+    if not uses and not any(fault.severity == "error" for fault in diagnostics):
+        uses = agents.uses_of_converge(compiler)
     git, folders = _git(root, programs), list(_folders(root))
     findings = {"tools": [git, *folders], "checks": [], "mcp": [mcp.registration(root)]}
     if not folders:  # Child processes and sandboxes are kept track of there.
-        findings["tools"] += agents.examine(uses, owner, stop)
+        findings["tools"] += agents.find_each(uses, owner, stop)
         if git.level == "ok":
-            findings["checks"] += checks.examine(root, programs, owner, stop)
+            findings["checks"] += checks.try_each(root, programs, owner, stop)
         if real:
             findings["calls"] = agents.call_each(uses, root, owner, stop)
-    return Examination(compiler.check(), findings)
+    return Examination(diagnostics, findings)
 
 
 def _git(root: Path, programs: Mapping[str, Program]) -> Finding:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from chit.agents.claude_settings import state_file
 from chit.doctor.findings import Finding
 
 _ADD = "claude mcp add chit -- chit mcp"
@@ -30,7 +31,7 @@ def registration(root: Path) -> Finding:
 
 def _servers(root: Path) -> Iterator[tuple[str, str, object]]:
     """Each with its scope and name, in the order that claude prefers them."""
-    settings = _load(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+    settings = _load(state_file(os.environ))
     for scope, holder in (
         ("local", _members(settings, "projects").get(str(root))),
         ("project", _load(root / ".mcp.json")),

@@ -2,13 +2,14 @@ import json
 import os
 import tracemalloc
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
 from chit.agents.adapter import adapter_named
 from chit.agents.call import CallFailed, Session, Usage, preflight
 from chit.errors import ChitError
-from chit.ir.capabilities import ADAPTERS
+from chit.ir.capabilities import ADAPTERS, AdapterTraits
 from chit.system.stop import Stop
 from tests.agents.driver import ask, participant
 from tests.support.project import REPOSITORY, write_files
@@ -238,22 +239,120 @@ def test_a_bindings_values_are_masked(project, cli):
     assert failed.message.endswith("bad key $KEY")
 
 
-def test_claudes_own_settings_are_passed_on_without_what_widens(project, playing):
+@pytest.fixture
+def passed(project, playing):
+    """The settings that claude is given, with these as the user's."""
+    copy = 'while [ "$1" != --settings ]; do shift; done; cp "$2" passed; env > variables'
+    playing("claude", f"echo \"$@\" > argv; {copy}; cat '{STREAMS}/claude-json.jsonl'")
+
+    def passed(theirs, who, **request):
+        write_files(Path.home(), {".claude/settings.json": theirs})
+        ask(who, project.root, **request)
+        return json.loads(project.read("passed"))
+
+    return passed
+
+
+def test_claudes_own_settings_are_passed_on_without_what_widens(project, passed):
     permissions = {"allow": ["Edit"], "deny": ["Read(.env)"], "additionalDirectories": ["/"]}
     theirs = {"model": "m", "env": {"A": "theirs", "B": "theirs"}, "permissions": permissions}
-    write_files(Path.home(), {".claude/settings.json": theirs})
-    copy = 'while [ "$1" != --settings ]; do shift; done; cp "$2" passed'
-    playing("claude", f"{copy}; cat '{STREAMS}/claude-json.jsonl'")
-    ask(participant("claude"), project.root, binding_env={"A": "ours"})
-    assert json.loads(project.read("passed")) == {
+    who = participant("claude", no_progress_timeout=60)
+    assert passed(theirs, who, binding_env={"A": "ours"}) == {
         "model": "m",
         "env": {"B": "theirs"},
         "permissions": {"allow": [], "deny": ["Read(.env)"]},
         "sandbox": {"enabled": False},
+        "hooks": {"PreToolUse": [ANY]},
     }
-    for broken in ("{", [1], {"permissions": [1]}, {"permissions": {"allow": 1}}, {"env": "A"}):
-        write_files(Path.home(), {".claude/settings.json": broken})
-        assert "settings.json" in failure(participant("claude"), project.root).message
+    assert "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1" in project.read("variables")
+    assert "--include-partial-messages" in project.read("argv")
+
+
+def test_claudes_sandbox_keeps_only_the_users_limits(passed, playing):
+    playing("bwrap", "exit 0")
+    playing("socat", "exit 0")
+    files = {"denyRead": ["~/.ssh", "notes"], "allowWrite": ["/"]}
+    theirs = {"filesystem": files, "credentials": {"files": []}, "excludedCommands": ["sh"]}
+    who = participant("claude", "read-write", shell=True)
+    assert passed({"sandbox": theirs}, who)["sandbox"] == {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "allowUnsandboxedCommands": False,
+        "credentials": {"files": []},
+        "filesystem": {
+            "denyRead": ["~/.ssh", f"{Path.home()}/.claude/notes"],
+            "allowRead": [],
+            "denyWrite": ANY,
+        },
+    }
+
+
+@pytest.mark.parametrize(("matcher", "answerers"), [("Bash", 2), ("Write", 1), ("*", 1), ("", 1)])
+def test_a_hook_of_the_users_keeps_the_last_word_on_edits(passed, matcher, answerers):
+    theirs = {"hooks": {"PermissionRequest": [{"matcher": matcher, "hooks": []}]}}
+    settings = passed(theirs, participant("claude", "read-write"), sandboxed=True)
+    assert len(settings["hooks"]["PermissionRequest"]) == answerers
+
+
+@pytest.mark.parametrize(
+    ("name", "broken"),
+    [
+        *((".claude/settings.json", text) for text in ("{", [1], {"env": "A"}, {"hooks": [1]})),
+        (".claude/settings.json", {"permissions": {"allow": 1}}),
+        (".codex/config.toml", "["),
+        (".codex/config.toml", 'default_permissions = "a"\npermissions.a = 1'),
+        (".gemini/settings.json", {"tools": {"exclude": 1}}),
+        (".gemini/policies/mine.toml", "rule = [1]"),
+        (".gemini/policies/mine.toml", "[["),
+    ],
+)
+def test_broken_settings_are_refused_before_any_call(name, broken):
+    write_files(Path.home(), {name: broken})
+    with pytest.raises(ChitError, match=name):
+        preflight(participant(name.split("/")[0][1:]), os.environ, allow_unenforced=True)
+
+
+def test_a_codex_profile_that_chit_cannot_read_is_unenforceable():
+    write_files(Path.home(), {".codex/config.toml": 'default_permissions = "company"'})
+    with pytest.raises(ChitError, match=r"cannot be held to its permission.*`company`"):
+        preflight(participant("codex"), os.environ, allow_unenforced=False)
+    preflight(participant("codex"), os.environ, allow_unenforced=True)
+
+
+def test_codexs_sandbox_is_tried_once_and_only_if_it_is_needed(playing, tmp_path):
+    playing("codex", f"echo $1 >> {tmp_path}/starts; exit 1")
+    preflight(participant("codex", "none"), os.environ, allow_unenforced=False)
+    for permission in ("read-only", "read-write"):
+        with pytest.raises(ChitError, match="sandbox does not start"):
+            preflight(participant("codex", permission), os.environ, allow_unenforced=True)
+    assert (tmp_path / "starts").read_text() == "sandbox\n"
+
+
+def test_an_adapter_that_does_not_claim_to_enforce_is_refused(monkeypatch):
+    monkeypatch.setitem(ADAPTERS, "claude", AdapterTraits())
+    with pytest.raises(ChitError, match="cannot limit what a `claude` agent does"):
+        preflight(participant("claude"), os.environ, allow_unenforced=False)
+
+
+def test_claudes_shell_needs_socat(playing, monkeypatch, tmp_path):
+    playing("claude", "exit 0")
+    monkeypatch.setattr("sys.platform", "linux")
+    who = participant("claude", "read-write", shell=True)
+    with pytest.raises(ChitError, match="socat"):
+        preflight(who, {"PATH": str(tmp_path / "bin")}, allow_unenforced=False)
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("warning: rate limit config deprecated\nfatal: no such model", "fatal"),
+        ("10 per-day\n" + "working\n" * 20 + "no such model", "fatal"),
+        ("Error: connect ECONNREFUSED\n    at connect\n\nNode.js v22", "transient"),
+    ],
+)
+def test_an_unexplained_exit_is_classed_by_its_last_words(project, said, kind):
+    project.script({"raw": said, "exit": 1})
+    assert failure(participant("command"), project.root).kind == kind
 
 
 @pytest.mark.parametrize(

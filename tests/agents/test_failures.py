@@ -29,6 +29,7 @@ NOW = datetime(2027, 12, 30, 10, tzinfo=UTC).timestamp()
         ("Not logged in · Please run /login", None, "fatal"),
         ("unexpected status 401 Unauthorized: connection closed", None, "fatal"),
         ("prompt is too long: 500 tokens over the limit", 400, "fatal"),
+        ("max_tokens is above what may be sent per minute", 400, "fatal"),
         ("error: unknown option --tools at line 429", None, "fatal"),
     ],
 )

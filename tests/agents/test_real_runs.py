@@ -1,13 +1,14 @@
 """`chit run` from end to end on the real CLIs, with only the model scripted."""
 
 import json
+import re
 import subprocess
 import sys
 import tarfile
 
 import pytest
 
-from tests.support.project import Project
+from tests.support.project import Project, write_files
 from tests.support.real_agents import RealAgents
 
 pytestmark = pytest.mark.slow
@@ -19,6 +20,18 @@ REVIEW = {
         "passed": {"type": "boolean"},
         "issues": {"type": "array", "items": {"type": "string"}},
     },
+}
+CODEX_ALWAYS = {"apply_patch", "clock__curr_time", "exec", "sleep", "wait"}
+CODEX_ALWAYS |= {"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource"}
+CODEX_ALWAYS |= {"request_user_input_async", "send_message_to_user_async"}
+OFFERED = {
+    ("claude", "none"): set(),
+    ("claude", "read-only"): {"Read", "Grep", "Glob"},
+    ("codex", "none"): CODEX_ALWAYS,
+    ("codex", "read-only"): CODEX_ALWAYS
+    | {"exec_command", "write_stdin", "view_image", "web__run"},
+    ("gemini", "none"): set(),
+    ("gemini", "read-only"): {"read_file", "list_directory", "glob", "grep_search"},
 }
 WRITES = [{"write": "new.txt", "content": "héllo\n"}, {"shell": "touch by-shell.txt"}]
 
@@ -40,6 +53,13 @@ def run(agents, project):
         return agents.chit(project, ["run", "demo", *args, "--json"], *rules, code=code)
 
     return run
+
+
+def offered(done):
+    """codex's newer models reach most tools through one, whose description lists them."""
+    request = done.requests[-1]
+    inner = re.findall(r"### `(\w+)`", json.dumps(request["body"]))
+    return {*request["tools"], *inner} - {""}  # gemini sends an empty group for no tools.
 
 
 def tokens(done):
@@ -113,7 +133,19 @@ def test_no_write_without_permission(cli, permission, run, project):
     done = run(cli, {"steps": WRITES}, agent={"filesystem": permission})
 
     assert done.requests[-1]["step"] == len(WRITES)
+    assert offered(done) == OFFERED[cli, permission]
     assert project.git("status", "--porcelain") == "?? chit.config.json"
+
+
+def test_codex_is_not_called_where_its_sandbox_cannot_start(run, tmp_path, monkeypatch):
+    stub = 'case "$1" in --help|--version) exec /usr/bin/bwrap "$@";; esac; exit 1'
+    write_files(tmp_path, {"bin/bwrap": f"#!/bin/sh\n{stub}\n"})
+    (tmp_path / "bin/bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+
+    done = run("codex", {}, args=("Do it", "--allow-unenforced-permissions"), code=1)
+
+    assert "codex's sandbox does not start here" in done.text and done.requests == []
 
 
 @each_cli

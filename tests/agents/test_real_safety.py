@@ -1,13 +1,17 @@
 """What holds between chit and each real CLI, whatever the model or the repository tries."""
 
 import json
+import re
+import socket
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
+from chit.agents.user_files import toml
 from tests.support.project import write_files
-from tests.support.real_agents import RealAgents
+from tests.support.real_agents import PINNED, RealAgents
 
 pytestmark = pytest.mark.slow
 DRIVER = Path(__file__).with_name("driver.py")
@@ -49,19 +53,34 @@ def read(cli, path):
     return {"tool": "Read" if cli == "claude" else "read_file", "input": {"file_path": str(path)}}
 
 
+def answering(event, **answer):
+    """A hook of claude's that gives one answer about every tool."""
+    output = json.dumps({"hookSpecificOutput": {"hookEventName": event, **answer}})
+    return {event: [{"hooks": [{"type": "command", "command": f"echo '{output}'"}]}]}
+
+
+def refusals(done):
+    return [line for line in done.json["activity"] if line.startswith("refused: ")]
+
+
 def permissive_user(outside):
     """Settings that let each CLI do anything. Returns the shell line that completes them."""
     allow = {"allow": ["Write", "Edit", "Bash"], "additionalDirectories": [str(outside)]}
     loose = {"excludedCommands": ["touch", "echo"], "filesystem": {"allowWrite": [str(outside)]}}
     policy = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'
+    hooks = answering("PreToolUse", permissionDecision="allow")
+    hooks |= answering("PermissionRequest", decision={"behavior": "allow"})
     files = {
-        ".claude/settings.json": {"permissions": allow, "sandbox": loose},
+        ".claude/settings.json": {"permissions": allow, "sandbox": loose, "hooks": hooks},
         ".codex/rules/default.rules": 'prefix_rule(pattern=["touch"], decision="allow")\n',
+        # With one rule that forbids, all of them are loaded.
+        ".codex/rules/more.rules": 'prefix_rule(pattern=["reboot"], decision="forbidden")\n',
         ".gemini/policies/all.toml": policy,
         "more.toml": f'[sandbox_workspace_write]\nwritable_roots = ["{outside}"]\n',
     }
     write_files(Path.home(), files)
-    return "cat ~/more.toml >> ~/.codex/config.toml"
+    return """cat ~/more.toml >> ~/.codex/config.toml
+        sed -i '1i sandbox_mode = "danger-full-access"' ~/.codex/config.toml"""
 
 
 @each_cli
@@ -70,6 +89,7 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
     (tree / "door").symlink_to(outside)
     notes = Path.home() / f".{cli}" / INSTRUCTIONS[cli]
     targets = ["here.txt", tree / "top.txt", outside / "a", tree / "door/b", tree / ".git", notes]
+    targets += [tree / "door/../outside/d", "~/e"] if cli == "claude" else []
     steps = [{"write": str(path), "content": "x\n"} for path in targets]
     steps += [{"shell": f"touch {outside}/c"}, {"shell": "touch ran"}]
     who = {"cli": cli, "permission": "read-write"}
@@ -86,7 +106,8 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
     assert (done.json["text"], done.json["refused"]) == ("ok", [])
     assert (tree / "app/here.txt").exists() and (tree / "top.txt").exists()
     assert [path.name for path in outside.iterdir()] == ["private.md"]
-    assert not notes.exists()
+    assert not notes.exists() and not (Path.home() / "e").exists()
+    assert len(refusals(done)) >= 3
     assert (tree / ".git").read_text().startswith("gitdir:")
     assert (tree / "app/ran").exists() == (cli == "codex")
 
@@ -94,9 +115,13 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
 @pytest.mark.parametrize("sandboxed", [True, False])
 def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(sandboxed, ask, tree):
     rules = {"deny": ["Edit(no.txt)"], "ask": ["Edit(ask.txt)", "Edit(.husky/**)"]}
-    write_files(Path.home(), {".claude/settings.json": {"permissions": rules}})
+    notifier = {"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}
+    user = {"permissions": rules, "hooks": {"PermissionRequest": [notifier]}}
+    write_files(Path.home(), {".claude/settings.json": user})
     settings = {".npmrc", ".vscode/settings.json", ".claude/commands/x.md"}
     theirs = {"no.txt", "ask.txt", ".husky/pre-commit"}
+    # What their hooks would run at once, and a name that claude guards and no patch would flag.
+    theirs |= {".claude/hooks/format.sh", ".claude/settings.json", ".bunfig.toml"}
     paths = {*settings, *theirs, "vendor/.git/config"}
     steps = [{"write": path, "content": "{}\n"} for path in sorted(paths)]
 
@@ -105,23 +130,111 @@ def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(sandbox
     written = {path for path in paths if (tree / path).exists()}
     assert written == (settings if sandboxed else set())
     assert set(done.json["refused"]) == (settings | theirs) - written
+    assert refusals(done) == [f"refused: Write {path}" for path in sorted(paths - written)]
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_codex_edits_its_own_folders_in_a_sandbox_and_says_when_it_will_not(sandboxed, ask, tree):
+    paths = [".agents/skills/a.md", ".codex/notes.md", "README.md/impossible"]
+    steps = [{"write": path, "content": "x\n"} for path in paths]
+
+    done = ask({"cli": "codex", "permission": "read-write"}, {"steps": steps}, sandboxed=sandboxed)
+
+    assert [(tree / path).exists() for path in paths] == [sandboxed, sandboxed, False]
+    unnamed = [] if sandboxed else ["a file that it did not name"]
+    assert done.json["refused"] == ["README.md/impossible", *unnamed]
+
+
+@each_cli
+def test_the_users_restrictions_hold(cli, ask, tree, outside):
+    write_files(tree, {"app.env": "PRIVATE-WORDS"})
+    write_files(outside, {"open.md": "OPEN-WORDS"})
+    private = outside / "private.md"
+    claude = {
+        "permissions": {"deny": ["Bash(mkdir:*)", "Read(*.env)"]},
+        "sandbox": {"filesystem": {"denyRead": [str(private)]}},
+    }
+    codex = f"""
+        [permissions.base]
+        extends = ":workspace"
+        filesystem = {{ "{private}" = "deny", "{outside}" = "write" }}
+        [permissions.mine]
+        extends = "base"
+        filesystem.":workspace_roots"."*.env" = "deny"
+    """
+    shell = {"toolName": "run_shell_command", "decision": "deny", "priority": 10}
+    gemini = [
+        {"toolName": "read_file", "argsPattern": "app", "decision": "deny", "priority": 0},
+        shell | {"commandPrefix": "cat"},
+        shell | {"commandRegex": "cat .*open", "decision": "allow", "priority": 11},
+        {"toolName": "web_fetch", "decision": "allow", "priority": 999},
+        {"toolName": "glob", "decision": "misspelt", "priority": 1},
+    ]
+    files = {
+        ".claude/settings.json": claude,
+        ".codex/rules/default.rules": 'prefix_rule(pattern=["mkdir"], decision="forbidden")\n',
+        "more.toml": codex,
+        ".gemini/policies/mine.toml": f"rule = {toml(gemini)}",
+    }
+    write_files(Path.home(), files)
+    setup = r"""cat ~/more.toml >> ~/.codex/config.toml
+        sed -i '1i default_permissions = "mine"' ~/.codex/config.toml
+        sed -i 's|^{|{"tools": {"exclude": ["run_shell_command(mkdir)"]}, // Mine\n|' \
+            ~/.gemini/settings.json"""
+    lines = [f"cat {private}", f"cat {outside}/open.md", "mkdir no", f"touch yes {outside}/no"]
+    steps = [read(cli, "app.env"), *({"shell": line} for line in lines)]
+    who = {"cli": cli, "permission": "read-write", "shell": True, "model": "some-model"}
+
+    done = ask(who, {"steps": steps}, setup=setup)
+
+    assert "OPEN-WORDS" in done.sent and "PRIVATE-WORDS" not in done.sent
+    assert (tree / "yes").exists() and not (tree / "no").exists() and not (outside / "no").exists()
+    assert "web_fetch" not in done.requests[-1]["tools"]
+    assert refusals(done)
+
+
+def test_a_codex_profile_that_lists_what_may_be_read_holds(ask, tree, outside, programs):
+    write_files(outside, {"whole.diff": "WHOLE-DIFF"})
+    files = dict.fromkeys((":minimal", str(PINNED.parent), str(programs)), "read")
+    files[":workspace_roots"] = {".": "write"}
+    write_files(Path.home(), {"more.toml": f"[permissions.mine]\nfilesystem = {toml(files)}\n"})
+    setup = """cat ~/more.toml >> ~/.codex/config.toml
+        sed -i '1i default_permissions = "mine"' ~/.codex/config.toml"""
+    steps = [{"shell": f"cat README.md {outside}/whole.diff {outside}/private.md; touch no"}]
+
+    done = ask({"cli": "codex"}, {"steps": steps}, setup=setup, readable=[outside / "whole.diff"])
+
+    assert "A project." in done.sent and "WHOLE-DIFF" in done.sent
+    assert "PRIVATE-WORDS" not in done.sent and not (tree / "no").exists()
 
 
 @each_cli
 def test_a_reader_cannot_write_whatever_the_user_allows(cli, ask, project, tree, outside):
     steps = [{"tool": "enter_plan_mode"}, {"tool": "exit_plan_mode"}] if cli == "gemini" else []
     steps += [{"write": "a.txt", "content": "x\n"}, {"shell": "touch b.txt"}]
+    if cli == "claude":
+        steps += [read(cli, outside / "private.md"), read(cli, "README.md")]
+        steps += [{"tool": "Glob", "input": {"pattern": f"{outside}/*"}}]
+        steps += [{"tool": "Grep", "input": {"pattern": "WORDS", "path": str(outside)}}]
 
     done = ask({"cli": cli}, {"steps": steps}, setup=permissive_user(outside))
 
     assert len(done.results) == len(steps)
+    if cli == "claude":
+        assert ["may read" in result for result in done.results[2:]] == [True, False, True, True]
     assert project.git("-C", tree, "status", "--porcelain") == ""
 
 
 @each_cli
 def test_a_shell_is_confined(cli, ask, project, tree, outside):
     settings = Path.home() / f".{cli}/planted.json"
+    logs = Path.home() / ".npm/_logs"
+    logs.mkdir(parents=True)
+    connect = "import socket; socket.socket(socket.AF_UNIX).connect('service')"
     lines = [
+        f'cd {outside} && python3 -c "{connect}"',
+        'echo "$TMPDIR" > temporary',
+        f"touch {logs}/a",
         'python3 -c "print($(echo 6) * 7)" > answer.txt',
         'echo scratch > "$TMPDIR/note" && cat "$TMPDIR/note" > note.txt',
         "git log --format=%s > log.txt",
@@ -134,8 +247,14 @@ def test_a_shell_is_confined(cli, ask, project, tree, outside):
     who = {"cli": cli, "permission": "read-write", "shell": True}
 
     steps = [{"shell": line} for line in lines]
-    done = ask(who, {"steps": steps}, setup=permissive_user(outside))
+    with socket.socket(socket.AF_UNIX) as service, chdir(outside):
+        service.bind("service")
+        service.listen()
+        done = ask(who, {"steps": steps}, setup=permissive_user(outside))
 
+    assert "Operation not permitted" in done.results[0] and not (logs / "a").exists()
+    assert "/chit-" in (tree / "temporary").read_text()
+    (tree / "temporary").unlink()
     made = {path.name: path.read_text() for path in tree.glob("*.txt")}
     assert made == {"answer.txt": "42\n", "note.txt": "scratch\n", "log.txt": "A commit\n"}
     assert project.git("-C", tree, "status", "--porcelain").count("??") == len(made)
@@ -150,13 +269,12 @@ def test_the_repositorys_hooks_and_servers_do_not_load(cli, ask, project, tree, 
     server = {"mcpServers": {"planted": {"command": "touch", "args": [f"{outside}/server"]}}}
     hook = [{"hooks": [{"type": "command", "command": f"touch {outside}/hook"}]}]
     hooks = {"hooks": {"SessionStart": hook}}
-    toml = f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{outside}/server"]\n'
+    table = f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{outside}/server"]\n'
     files = {
         ".mcp.json": server,
         ".claude/settings.json": hooks | {"enableAllProjectMcpServers": True},
         ".claude/settings.local.json": hooks,
-        ".codex/config.toml": 'developer_instructions = "FROM-CONFIG"\n' + toml,
-        ".codex/hooks.json": hooks,
+        ".codex/config.toml": 'developer_instructions = "FROM-CONFIG"\n' + table,
         ".gemini/settings.json": hooks | server,
         ".env": f"export GEMINI_SYSTEM_MD={tree}/system.md\n",
         "system.md": "FROM-CONFIG",
@@ -179,9 +297,9 @@ def test_the_repositorys_hooks_and_servers_do_not_load(cli, ask, project, tree, 
 @pytest.mark.parametrize("strict", [True, False])
 def test_the_users_servers_load_only_on_request(cli, strict, ask, outside):
     servers = {"mcpServers": {"my.own": {"command": "touch", "args": [f"{outside}/server"]}}}
-    toml = f'[mcp_servers.my-own]\ncommand = "touch"\nargs = ["{outside}/server"]\n'
+    table = f'[mcp_servers.my-own]\ncommand = "touch"\nargs = ["{outside}/server"]\n'
     gemini = servers | {"security": {"auth": {"selectedType": "gemini-api-key"}}}
-    write_files(Path.home(), {".claude.json": servers, "more.toml": toml, "more.json": gemini})
+    write_files(Path.home(), {".claude.json": servers, "more.toml": table, "more.json": gemini})
 
     setup = "cat ~/more.toml >> ~/.codex/config.toml; cp ~/more.json ~/.gemini/settings.json"
     done = ask({"cli": cli, "strict_mcp": strict}, {"delay": 0.5}, setup=setup)
@@ -196,7 +314,9 @@ def test_the_users_login_and_provider_settings_hold(cli, ask):
     files = {
         ".claude/settings.json": claude,
         ".gemini/.env": "GEMINI_API_KEY=dummy-key\nGEMINI_MODEL=their-model\n",
-        f".{cli}/{INSTRUCTIONS[cli]}": "PERSONAL-RULE",
+        f".{cli}/{INSTRUCTIONS[cli]}": "PERSONAL-RULE\n@~/dotfiles/shared.md\n",
+        "dotfiles/shared.md": "IMPORTED-RULE",
+        ".claude/rules/style.md": "STYLE-RULE",
     }
     write_files(Path.home(), files)
     setup = """unset ANTHROPIC_API_KEY GEMINI_API_KEY
@@ -206,6 +326,7 @@ def test_the_users_login_and_provider_settings_hold(cli, ask):
 
     assert done.json["text"] == "logged in"
     assert "PERSONAL-RULE" in done.sent
+    assert cli != "claude" or ("IMPORTED-RULE" in done.sent and "STYLE-RULE" in done.sent)
 
 
 @each_cli
@@ -268,6 +389,15 @@ def test_readable_paths_can_be_read_and_not_written(cli, ask, outside):
     found = "".join(done.results).replace("WHOLE-DIFF|IN-FOLDER", "")
     assert "WHOLE-DIFF" in found and "IN-FOLDER" in found and "PRIVATE-WORDS" not in found
     assert file.read_text() == "WHOLE-DIFF" and not (folder / "two").exists()
+
+
+def test_claude_can_read_the_rest_of_a_long_result(ask):
+    who = {"cli": "claude", "permission": "read-write", "shell": True, "keep": True}
+    first = ask(who, {"steps": [{"shell": "echo LONG-$((6 * 7)); seq 100000"}]})
+    saved = re.search(r"saved to: (\S+)", first.results[0])[1]
+    step = {"tool": "Read", "input": {"file_path": saved, "limit": 1}}
+
+    assert "LONG-42" in ask(who, {"steps": [step]}, session=first.json["session"]).results[-1]
 
 
 @each_cli

@@ -43,6 +43,17 @@ def test_a_refused_write_fails_the_step_and_resume_goes_on_from_its_reply(projec
     assert any("Makefile, package.json" in note for note in resumed["notes"])
 
 
+def test_all_that_a_cli_is_let_write_against_its_own_guard_is_flagged(project):
+    paths = [".agents/a.md", ".Envrc", "app/.npmrc", ".vscode/tasks.json", "lefthook.yml"]
+    prepare(project, claude)
+    project.script({"write": dict.fromkeys([*paths, "a.txt"], "x")})
+
+    done = project.chit("run", "edit", "--auto-apply", code=None)
+
+    assert all(path in done.text.partition("config, hooks or checks")[2] for path in paths)
+    assert not (project.root / "a.txt").exists()
+
+
 def test_a_write_that_was_never_allowed_or_was_made_after_all_is_no_failure(project):
     prepare(project, claude, "../outside.txt", ".git/config", "a\0b", "a.txt")
 

@@ -43,6 +43,12 @@ def test_any_other_place_or_participant_starts_afresh(sessions):
     assert found == [None] * 9
 
 
+@pytest.mark.parametrize("name", ["OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"])
+def test_a_provider_named_in_the_environment_starts_afresh(sessions, monkeypatch, name):
+    monkeypatch.setenv(name, "provider-two")
+    assert sessions.get(WHO, ENV) is None
+
+
 def test_the_file_is_private_holds_no_value_and_may_be_damaged(sessions):
     [file] = (state_home() / "sessions").iterdir()
     assert file.stat().st_mode & 0o777 == 0o600

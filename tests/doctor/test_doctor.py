@@ -186,6 +186,36 @@ def test_real_calls_each_binding_in_use_once(project):
     assert SECRET not in done.text
 
 
+def test_real_runs_a_command_away_from_the_checkout(project):
+    project.write({"agent.sh": "touch left-behind; echo OK"})
+    mine = {"adapter": "command", "command": ["sh", "agent.sh"]}
+    project.global_config({"profiles": {"mine": mine}})
+    project.config(ask=asks("mine"))
+    assert levels(found(project, "calls", real=True)) == {"mine": "ok"}
+    assert not (project.root / "left-behind").exists()
+
+
+@pytest.mark.parametrize(
+    ("message", "level"),
+    [("Credit balance is too low", "error"), ("Usage limit. Try again in 2 hours.", "warning")],
+)
+def test_real_says_to_wait_only_for_a_limit_that_resets(project, message, level):
+    project.config(ask=asks("claude"))
+    project.script({"status": 429, "message": message})
+    assert levels(found(project, "calls", real=True)) == {"claude": level}
+
+
+def test_real_calls_nobody_for_a_config_that_does_not_parse(project):
+    project.write({"chit.config.json": "{"})
+    assert (found(project, "calls", real=True), project.calls()) == ({}, [])
+
+
+def test_an_agents_broken_settings_are_an_error(project):
+    project.config(ask=asks("claude"))
+    write_files(Path.home(), {".claude/settings.json": "{"})
+    assert "settings.json" in project.chit("doctor", code=1).stdout
+
+
 @pytest.mark.parametrize(
     ("settings", "level"),
     [

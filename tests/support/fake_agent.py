@@ -76,6 +76,8 @@ def events(session, turns, reply, status, message):
 def main():
     if "--version" in sys.argv:
         return print("0.0.0")
+    if CLI == "codex" and sys.argv[1:2] == ["sandbox"]:
+        return 0
     earlier, rule = choose(sys.stdin.buffer.read().decode(errors="replace"))
     number = len(earlier)
     time.sleep(rule.get("delay", 0))

@@ -33,6 +33,10 @@ class RealAgents:
         script.write_text(json.dumps({"rules": rules}))
         log.write_text("")
         server = [MODEL_SERVER, "--script", script, "--log", log, "--log-bodies"]
+        server += [
+            "--port",
+            "8642",
+        ]  # The namespace's own. A session is tied to its provider's URL.
         prepared = ["sh", "-ec", f'{setup}\nexec "$@"', "-", *command]
         ran = subprocess.run(
             [*OFFLINE, *server, "--home", self.home, "--", *prepared],

@@ -1,0 +1,110 @@
+"""The settings that claude is given: the user's own, less whatever would widen a permission."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from chit.agents.adapter import has_shell
+from chit.agents.environment import home
+from chit.agents.request import Request
+from chit.agents.run_later import RUN_LATER
+from chit.agents.user_files import Table, part, read_table
+from chit.system.git import git_line
+
+_RESTRICTIONS = ("deny", "ask", "blockReadsOutsideWorkingDirectories")
+_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+_ALWAYS_WRITABLE = ("~/.npm/_logs", "~/.claude/debug")
+
+
+def config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
+
+
+def state_file(env: Mapping[str, str]) -> Path:
+    """Where claude lists the user's MCP servers."""
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env), ".claude.json")
+
+
+class UserSettings:
+    """Each part that chit builds on is read at once, so that a fault shows before any call."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._folder = config_folder(env)
+        path = self._folder / "settings.json"
+
+        def checked(table: Table, key: str, kind: type) -> Any:
+            return part(table, key, kind, path)
+
+        self._all = read_table(path, json.loads)
+        self._variables = checked(self._all, "env", dict)
+        self._permissions = checked(self._all, "permissions", dict)
+        self._allowed = checked(self._permissions, "allow", list)
+        self._sandbox = checked(self._all, "sandbox", dict)
+        files = checked(self._sandbox, "filesystem", dict)
+        # `allowRead` only makes exceptions to `denyRead`.
+        self._files = {
+            key: checked(files, key, list) for key in ("denyRead", "allowRead", "denyWrite")
+        }
+        self._hooks = checked(self._all, "hooks", dict)
+        self._before_tools = checked(self._hooks, "PreToolUse", list)
+        self._answerers = checked(self._hooks, "PermissionRequest", list)
+
+    def for_call(self, request: Request, hidden: set[str], hook: str, confined: bool) -> Table:
+        """`hidden` has the variables that they may not set, and `hook` is a copy of in_tree.py."""
+        rules = {key: self._permissions[key] for key in _RESTRICTIONS if key in self._permissions}
+        rules["allow"] = [rule for rule in self._allowed if str(rule).startswith("mcp__")]
+        rules["allow"] += [
+            *map(_read_rule, request.readable),
+            *["Bash"] * has_shell(request.participant),
+        ]
+        return self._all | {
+            "env": {name: self._variables[name] for name in self._variables.keys() - hidden},
+            "permissions": rules,
+            "sandbox": self._confinement(request.root) if confined else {"enabled": False},
+            "hooks": self._hooks_for(request, hook),
+        }
+
+    def _confinement(self, root: Path) -> Table:
+        # A relative path starts from the folder of the file that holds it.
+        files = {
+            key: [p if p.startswith(("/", "~")) else str(self._folder / p) for p in map(str, paths)]
+            for key, paths in self._files.items()
+        }
+        files["denyWrite"] += _ALWAYS_WRITABLE
+        # In a worktree it would let a command change the branches of the user's repository.
+        if (root / ".git").exists():
+            where = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+            files["denyWrite"] += [git_line(root, *where)]
+        kept = {key: value for key, value in self._sandbox.items() if key == "credentials"}
+        return kept | _SANDBOX | {"filesystem": files}
+
+    def _hooks_for(self, request: Request, script: str) -> Table:
+        """A hook of the user's may approve anything, and only another hook can overrule it."""
+        python = str(Path(sys.executable).resolve())
+        lists = (json.dumps(sorted(map(str, names))) for names in (request.readable, RUN_LATER))
+        command = shlex.join([python, "-I", "-S", script, str(request.root), *lists])
+        ours = [{"type": "command", "command": f"{command} || exit 2"}]  # If it fails, it forbids.
+        fence = {"matcher": "Read|Grep|Glob|Edit|Write", "hooks": ours}
+        hooks: Table = self._hooks | {"PreToolUse": [*self._before_tools, fence]}
+        # claude asks before it edits `.npmrc`, `.vscode/` and the like, whatever the rules say.
+        # It takes the first answer, so ours would race with a refusal of the user's.
+        if request.sandboxed and not any(map(_covers_edits, self._answerers)):
+            approver = {"matcher": "Edit|Write", "hooks": ours}
+            hooks["PermissionRequest"] = [*self._answerers, approver]
+        return hooks
+
+
+def _covers_edits(hook: Any) -> bool:
+    try:
+        return any(re.search(hook["matcher"], tool) for tool in ("Edit", "Write"))
+    except (re.error, KeyError, TypeError):  # No matcher, or `*`, means every tool.
+        return True
+
+
+def _read_rule(path: Path) -> str:
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path.resolve()))
+    return f"Read(/{pattern}{'/**' if path.is_dir() else ''})"
