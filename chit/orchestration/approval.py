@@ -1,19 +1,24 @@
 """All that a person approves, and its hash."""
 
 import json
+import os
 import re
+import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from chit.ir.digest import dump_program, hash_json, load_program
+from chit.ir.digest import digest, dump_program, hash_json, load_program
 from chit.ir.program import Program
-from chit.ir.tasks import TaskGraph
+from chit.ir.tasks import Task, TaskGraph
 from chit.orchestration.records import read_record, write_record
 from chit.runs.events import Raised
 from chit.runs.store import Store
 from chit.system.files import write_private
+
+_FRESH_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,6 @@ class Bound:
     """What a task resolves to."""
 
     digest: str
-    folders: tuple[str, ...]
-    """Where its Programs run, which the digest leaves out."""
     recipe: dict[str, Any] | None
     env: dict[str, str]
     """A keyed hash of each value, by `AGENT.NAME`."""
@@ -45,9 +48,16 @@ class Approval:
     launch: int = 1
     """Counts launches of this very thing, so that no hash starts two."""
     replaces: str | None = None
-    """After drift, the hash of the approval that this one follows."""
-    limits: Raised = field(default_factory=Raised)
-    """Given at resume, for each task that was left, in place of its Program's."""
+    """After a resume, the hash of the approval that this one follows."""
+    tip: str | None = None
+    """The last commit that the user added to a plan's branch, and that later steps build on."""
+    limits: dict[str, Raised] = field(default_factory=dict)
+    """By task: those given at any resume so far, which stand in place of its Program's."""
+    iterations: dict[str, int] = field(default_factory=dict)
+    """By task: the total that this resume takes the loop of its run to."""
+
+    def limits_of(self, task: Task) -> Raised:
+        return self.limits.get(task.id, Raised())
 
     @cached_property
     def hash(self) -> str:
@@ -65,8 +75,10 @@ class Approvals:
     def save(self, approval: Approval, programs: dict[str, Program]) -> None:
         """`programs` is by digest."""
         self._store.prepare()
-        for digest, program in programs.items():
-            if not (path := self._program_path(digest)).exists():
+        for name, program in programs.items():
+            try:
+                os.utime(path := self._program_path(name))  # So that `prune` sees it as fresh.
+            except FileNotFoundError:
                 write_private(path, json.dumps(dump_program(program)).encode())
         write_record(self._folder / f"{approval.hash}.json", approval)
 
@@ -77,11 +89,21 @@ class Approvals:
         known = re.fullmatch("[0-9a-f]{64}", hash) and (self._folder / f"{hash}.json").exists()
         return self.read(hash) if known else None
 
-    def program(self, digest: str) -> Program | None:
+    def program(self, wanted: str) -> Program | None:
+        """By its digest, unless the file is gone or no longer has that digest."""
         try:
-            return load_program(json.loads(self._program_path(digest).read_bytes()))
+            program = load_program(json.loads(self._program_path(wanted).read_bytes()))
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
+        return program if digest(program) == wanted else None
+
+    def prune(self, hashes: set[str], digests: set[str]) -> None:
+        """Remove all but these, and what a dry run that may yet be confirmed has saved."""
+        kept = hashes | {self._program_path(each).stem for each in digests}
+        for path in [*self._folder.glob("*.*"), *self._folder.glob("programs/*")]:
+            with suppress(FileNotFoundError):
+                if path.stem not in kept and path.stat().st_mtime < time.time() - _FRESH_SECONDS:
+                    path.unlink()
 
     def spend(self, hash: str, id: str) -> None:
         write_private(self._folder / f"{hash}.launch", id.encode())

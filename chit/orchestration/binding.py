@@ -55,9 +55,8 @@ class Resolver:
                 for agent, values in compiler.env_values(program).items()
                 for name, value in values.items()
             }
-            folders = tuple(member.folder for member in program.family)
             recipe = dict(compiled.recipe) if compiled.recipe else None
-            bound = Bound(digest(program), folders, recipe, env)
+            bound = Bound(digest(program), recipe, env)
             self._resolved[choice] = Resolved(compiled, program, bound)
         return self._resolved[choice]
 
@@ -70,7 +69,7 @@ class Resolver:
         found = ((task.id, self._task_drift(task, approval.bound[task.id])) for task in tasks)
         root = str(self.project.store.root)
         moved = [f"repository: {approval.repository} -> {root}"] * (root != approval.repository)
-        return [*moved, *_grouped(approval.graph, found)]
+        return [*moved, *grouped(approval.graph, found)]
 
     def differences(self, old: Approval, new: Approval) -> list[str]:
         """Between a dry run's approval and one that this has just resolved."""
@@ -83,33 +82,38 @@ class Resolver:
             same = old.bound[task.id] == new.bound[task.id]
             lines = [] if same else self._task_drift(task, old.bound[task.id])
             lines = lines or list(_changed_fields(was.choice, task.choice))
+            lines += _changed_fields(_allowed(old, task), _allowed(new, task))
             found.append((task.id, [*_changed_fields(was, task), *lines]))
         found += ((id, ["removed"]) for id in before if id not in new.bound)
-        return [*_changed_settings(old, new), *_grouped(new.graph, found)]
+        return [*_changed_settings(old, new), *grouped(new.graph, found)]
 
     def _task_drift(self, task: Task, old: Bound) -> list[str]:
         try:
             now = self.resolve(task)
         except CompileError as error:
-            first = next(each for each in error.diagnostics if each.severity == "error")
-            return [f"no longer compiles: {first.location.source.name}: {first.message}"]
+            fault = next(each for each in error.diagnostics if each.severity == "error")
+            return [f"no longer compiles: {fault.location.source.name}: {fault.message}"]
         except ChitError as error:
             return [error.message]
         new = now.bound
         lines: list[str] = []
         if new.digest != old.digest:
             was = Approvals(self.project.store).program(old.digest)
-            lines += map(str, drift(was, now.program)) if was else ["its program changed"]
+            # The digest decides. The comparison only puts it into words, if it can.
+            lines += map(str, drift(was, now.program) if was else ())
+            lines = lines or ["its program changed"]
         if not lines and new.recipe != old.recipe:
             stamps = old.recipe or {}, new.recipe or {}
             keys = [
                 key for key in stamps[0] | stamps[1] if len({repr(s.get(key)) for s in stamps}) > 1
             ]
             lines.append(f"its recipe's {listing(keys)} changed")
-        if not lines and new.folders != old.folders:
-            lines.append(f"folder: {listing(old.folders)} -> {listing(new.folders)}")
         changed = (name for name, value in new.env.items() if old.env.get(name, value) != value)
         return [*lines, *(f"the value of env {name} changed" for name in changed)]
+
+
+def _allowed(approval: Approval, task: Task) -> Raised:
+    return approval.limits_of(task) | Raised(approval.iterations.get(task.id))
 
 
 def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
@@ -117,10 +121,9 @@ def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
         yield f"base commit: {old.base_sha[:12]} -> {new.base_sha[:12]} ({new.base_ref})"
     elif old.base_ref != new.base_ref:
         yield f"base: {old.base_ref} -> {new.base_ref}"
-    for name in ("repository", "cwd", "use_global", "allow_unenforced", "cluster"):
+    for name in ("repository", "cwd", "use_global", "allow_unenforced", "cluster", "tip"):
         if getattr(old, name) != getattr(new, name):
             yield f"{to_camel(name)}: {getattr(old, name)} -> {getattr(new, name)}"
-    yield from _changed_fields(old.limits, new.limits)
     yield from _changed_fields(old.graph, new.graph)
     kept = [
         [task.id for task in a.graph.tasks if task.id in b.bound]
@@ -139,7 +142,7 @@ def _changed_fields(old: Task | Choice | TaskGraph | Raised, new: object) -> Ite
         yield f"{to_camel(name)}: {spelled}" if len(spelled) < 120 else f"{to_camel(name)} changed"
 
 
-def _grouped(graph: TaskGraph, found: Iterable[tuple[str, list[str]]]) -> list[str]:
+def grouped(graph: TaskGraph, found: Iterable[tuple[str, list[str]]]) -> list[str]:
     """Each line once, after the tasks that it is true of."""
     tasks: dict[str, dict[str, None]] = {}
     for id, lines in found:

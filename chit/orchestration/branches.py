@@ -14,6 +14,13 @@ class Branch:
     checked_out_in: str
 
 
+@dataclass(frozen=True)
+class Standing:
+    exists: bool
+    commit: str
+    merged: bool
+
+
 def commit_of(root: Path, ref: str) -> str:
     if not find_top_level(root):
         raise ChitError(f"{root} is not in a git repository", "run `git init`, and commit")
@@ -38,6 +45,15 @@ def holding(root: Path, commit: str) -> list[str]:
     return os.fsdecode(git(root, *listing)).split()
 
 
+def on_top_of(root: Path, name: str, commit: str) -> list[tuple[str, str]]:
+    """The commits that a branch has after one of its own, with their subjects. Its tip is first."""
+    if name not in holding(root, commit):
+        return []
+    log = git(root, "rev-list", "--topo-order", "--pretty=oneline", f"{commit}..refs/heads/{name}")
+    rows = (row.decode(errors="replace").partition(" ") for row in log.splitlines())
+    return [(commit, subject) for commit, _, subject in rows]
+
+
 def move(root: Path, name: str, old: str, new: str) -> None:
     """Make the branch at `new`, or move it there from `old`. Doing it again does nothing."""
     branch = under(root, name).get(name)
@@ -53,7 +69,8 @@ def require_free(name: str, branch: Branch, expected: str) -> None:
         raise ChitError(
             f"{name} is at {branch.commit[:12]}, not where chit left it ({expected[:12]})",
             f"keep those commits under another name, with `git branch -m {name} NAME`; "
-            "chit then makes its own branch again",
+            "chit then makes its own branch again. A plan can instead be resumed, to build on "
+            "commits that you added on top",
         )
     if branch.checked_out_in:
         raise ChitError(
@@ -65,8 +82,21 @@ def require_free(name: str, branch: Branch, expected: str) -> None:
 def merged(root: Path, commits: set[str]) -> set[str]:
     """Those that a user's branch has. Another of chit's does not count: that may go next."""
     users = ("--exclude=chit-plan/*", "--exclude=chit-batch/*", "--branches")
-    unmerged = git(root, "rev-list", "--stdin", "--not", *users, stdin="\n".join(commits).encode())
-    return commits - set(unmerged.decode().split())
+    return _walk(root, commits, "--no-walk") - _walk(root, commits, "--not", *users)
+
+
+def _walk(root: Path, commits: set[str], *options: str) -> set[str]:
+    """git may have collected a commit whose branch was deleted."""
+    command = ("rev-list", "--ignore-missing", "--stdin", *options)
+    return set(git(root, *command, stdin="\n".join(commits).encode()).decode().split())
+
+
+def standing(root: Path, folder: str, commits: dict[str, str]) -> dict[str, Standing]:
+    """How each of these branches stands now, given the commit that chit left it at."""
+    found = under(root, folder)
+    tips = {name: found[name].commit if name in found else at for name, at in commits.items()}
+    taken = merged(root, set(tips.values()))
+    return {name: Standing(name in found, tip, tip in taken) for name, tip in tips.items()}
 
 
 def delete(root: Path, commits: dict[str, str]) -> None:

@@ -42,12 +42,9 @@ def _may_be_alike(one: str, other: str) -> bool:
 
 
 def _may_end_alike(one: str, other: str) -> bool:
-    ends = []
-    for claim in (one, other):
-        last = claim.rpartition("/")[2]
-        may_be_folder = not is_glob(claim) and "." not in last[1:]
-        ends.append("" if may_be_folder else re.split(r"[*?]", last)[-1])
-    return _share_an_end(*ends)
+    if not is_glob(one) or not is_glob(other):  # It may be a folder, even with a dot in its name.
+        return True
+    return _share_an_end(*(re.split(r"[*?]", c.rpartition("/")[2])[-1] for c in (one, other)))
 
 
 def _share_an_end(one: str, other: str) -> bool:

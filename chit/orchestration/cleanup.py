@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 from chit.errors import ChitError
 from chit.orchestration import branches
-from chit.orchestration.job import Job
+from chit.orchestration.approval import Approvals
+from chit.orchestration.job import Job, jobs
 from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
 from chit.runs.cleanup import clean
 from chit.runs.events import now
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
+from chit.runs.store import Store
 
 _UNMERGED = "its work is not merged"
 
@@ -23,6 +25,8 @@ class Swept:
     runs: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     """Branches and runs that stay, each with the reason."""
+    replaced: list[str] = field(default_factory=list)
+    """Those of them that are earlier tries of a task that then succeeded."""
 
 
 def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
@@ -41,7 +45,21 @@ def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
         cleaned = clean(job.store, runs, discard=True, dry_run=not confirm)
         swept.branches, swept.runs = list(doomed), cleaned.removed
         swept.kept |= cleaned.kept
+    if confirm:
+        prune_approvals(job.store)
     return swept
+
+
+def prune_approvals(store: Store) -> None:
+    """A job needs its first approval, to know its hash again, and the one that is in force."""
+    damage: list[ChitError] = []
+    known = list(jobs(store, damage.append))
+    if not damage:  # Or what a damaged job needs is not known.
+        hashes = {hash for job in known for hash in (job.state.first_approval, job.state.approval)}
+        alive = (job.approval for job in known if not job.state.cleaned_at)
+        Approvals(store).prune(
+            hashes, {one.digest for each in alive for one in each.bound.values()}
+        )
 
 
 def _require_over(job: Job, discard: bool) -> None:
@@ -66,33 +84,39 @@ def _branches(job: Job, discard: bool, swept: Swept) -> dict[str, str]:
         for task, progress in job.tasks()
     }
     found = branches.under(job.root, f"chit-{job.kind}/{job.id}")
-    merged = branches.merged(job.root, {branch.commit for branch in found.values()})
+    added = {job.approval.tip} if job.approval.tip else set()
+    merged = branches.merged(job.root, added | {branch.commit for branch in found.values()})
     for name, branch in found.items():
         if name not in ours:
             continue
+        only_ours = branch.commit == ours[name] and added <= merged
         if branch.checked_out_in:
             swept.kept[name] = "it is checked out"
-        elif (discard and branch.commit == ours[name]) or branch.commit in merged:
+        elif (discard and only_ours) or branch.commit in merged:
             doomed[name] = branch.commit
         else:
-            swept.kept[name] = _UNMERGED if branch.commit == ours[name] else "it has your commits"
+            swept.kept[name] = _UNMERGED if only_ours else "it has your commits"
     return doomed
 
 
 def _runs(job: Job, discard: bool, swept: Swept) -> list[Run]:
-    landed = {
-        run: progress.commit if run.id == progress.run else None
-        for _, progress in job.tasks()
+    tries = [
+        (task, progress, run)
+        for task, progress in job.tasks()
         for run in job.store.started(list(progress.spent))
-    }
+    ]
     if discard:
-        return list(landed)
-    merged, doomed = branches.merged(job.root, set(filter(None, landed.values()))), []
-    for run, commit in landed.items():
-        if reason := _reason_to_keep(run, commit, merged):
-            swept.kept[run.id] = reason
-        else:
+        return [run for _, _, run in tries]
+    merged, doomed = branches.merged(job.root, {p.commit for _, p, _ in tries if p.commit}), []
+    for task, progress, run in tries:
+        is_last = run.id == progress.run
+        if not (reason := _reason_to_keep(run, progress.commit if is_last else None, merged)):
             doomed.append(run)
+        elif reason == _UNMERGED and progress.commit and not is_last:
+            swept.kept[run.id] = f"an earlier try of `{task.id}`, replaced by {progress.run}"
+            swept.replaced.append(run.id)
+        else:
+            swept.kept[run.id] = reason
     return doomed
 
 

@@ -11,12 +11,11 @@ from chit.interpreter.launch import Launch, Pending, reopen
 from chit.ir.tasks import Task
 from chit.orchestration import branches
 from chit.orchestration.binding import Resolved, Resolver
-from chit.orchestration.executor import Executor, executor_for
+from chit.orchestration.executor import Executor
 from chit.orchestration.handoffs import briefing
 from chit.orchestration.job import Job, Progress
-from chit.orchestration.landing import settle
+from chit.orchestration.landing import added_commits, settle
 from chit.orchestration.policy import POLICIES
-from chit.runs.events import Raised
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Busy
 from chit.runs.run import Run
@@ -35,7 +34,7 @@ class Driven:
 
 def advance(job: Job) -> Job:
     """One move, with no waiting. It never passes a gate."""
-    with closing(executor_for(job.approval.cluster)) as executor:
+    with closing(Executor(job.approval.cluster)) as executor:
         return _advance(job, executor)
 
 
@@ -49,7 +48,7 @@ def _advance(job: Job, executor: Executor) -> Job:
 def drive(job: Job, stop: Stop, watch: Callable[[Job], None] | None = None) -> Driven:
     """Advance whenever a run ends, until a person is needed. Stopping leaves the runs going."""
     advances = 0
-    with closing(executor_for(job.approval.cluster)) as executor:
+    with closing(Executor(job.approval.cluster)) as executor:
         while True:
             job, advances = _advance(job, executor), advances + 1
             # Before it is watched: that brings `job` up to date, but saves and starts nothing.
@@ -76,25 +75,28 @@ def start_tasks(job: Job, executor: Executor) -> None:
         if state.drift:
             return
         for task, progress in picked:
-            _start(job, task, progress, resolver, executor)
+            if not _start(job, task, progress, resolver, executor):
+                return
 
 
 def _start(
     job: Job, task: Task, progress: Progress, resolver: Resolver, executor: Executor
-) -> None:
+) -> bool:
+    """False if the task must wait, and so is still pending."""
     resolved = resolver.resolve(task)
     try:
         _require_own_branch(job, task)
         text = briefing(job, task)
     except ChitError as error:
-        progress.stage, progress.error = "stuck", error.with_help
-        return
+        job.state.drift = added_commits(job)[1]
+        if not job.state.drift:
+            progress.stage, progress.error = "stuck", error.with_help
+        return not job.state.drift
     try:
-        pending = _reopen(job, progress, resolved, resolver)
+        pending = _reopen(job, task, resolved, resolver)
         if not pending:
-            progress.run = new_run_id()
-            progress.tree, progress.changed_files, progress.handoffs = None, [], []
-            progress.stage, progress.flagged, progress.warnings = "starting", [], []
+            progress.set_aside()
+            progress.stage, progress.run = "starting", new_run_id()
             job.save()
             launch = Launch(
                 scope=f"{job.id}-{task.id}-{progress.run}",
@@ -102,21 +104,21 @@ def _start(
                 allow_unenforced_permissions=job.approval.allow_unenforced,
                 id=progress.run,
                 part_of=job.id,
-                limits=progress.raised,
+                limits=job.approval.limits_of(task),
                 elsewhere=bool(job.approval.cluster),
             )
             pending = resolver.project.start(resolved.compiled, launch, task=text)
         executor.start(pending)
     except Busy:  # Its last process has yet to let go.
-        pass
+        progress.stage = "pending"
+        return False
     except (ChitError, OSError) as error:
-        progress.stage, progress.error = (
-            "failed",
-            f"it could not start: {explained(error, 'resume').with_help}",
-        )
-        return
+        why = explained(error, "resume").with_help
+        progress.stage, progress.error = "failed", f"it could not start: {why}"
+        return True
     progress.stage, progress.run_status, progress.error = "running", "running", None
-    progress.raised, progress.answer = Raised(), None
+    progress.iterations = progress.answer = None
+    return True
 
 
 def _require_own_branch(job: Job, task: Task) -> None:
@@ -139,13 +141,11 @@ def continuable(job: Job, progress: Progress, digest: str) -> Receipt | None:
     return None
 
 
-def _reopen(job: Job, progress: Progress, resolved: Resolved, resolver: Resolver) -> Pending | None:
+def _reopen(job: Job, task: Task, resolved: Resolved, resolver: Resolver) -> Pending | None:
+    progress = job.state.tasks[task.id]
     if not (receipt := continuable(job, progress, resolved.bound.digest)):
         return None
-    raised, loop = progress.raised, resolved.program.loop
-    used = receipt.done.out_of_iterations if receipt.done else None
-    if used and loop and not raised.max_iterations:  # Each try gets the approved number.
-        raised = replace(raised, max_iterations=used + loop.max_iterations)
+    raised = replace(job.approval.limits_of(task), max_iterations=progress.iterations)
     progress.stage = "starting"
     job.save()
     env_values = resolver.project.compiler.env_values

@@ -4,7 +4,6 @@ import json
 import os
 import socket
 import sys
-from typing import ClassVar
 
 from chit.cluster.address import require_usable
 from chit.interpreter.launch import Pending
@@ -17,14 +16,13 @@ _NURSERY = "chit.orchestration.nursery"
 class Executor:
     """Each run gets a process of its own, forked from one that has done the importing."""
 
-    module: ClassVar[str]
-    """Its `work` is what that process does with the orders."""
-
-    def __init__(self) -> None:
+    def __init__(self, cluster: str | None = None) -> None:
+        """With a cluster's address, that process is a relay to a worker there."""
+        if cluster:
+            require_usable(cluster)
+        self._module = "chit.cluster.relay" if cluster else "chit.interpreter.worker"
+        self._orders = {"env": {}, "cluster": cluster} if cluster else {}
         self._line: socket.socket | None = None
-
-    def orders(self, pending: Pending) -> dict[str, object]:
-        return pending.orders()
 
     def start(self, pending: Pending) -> None:
         """Take the run over, and return at once. It has ended when its lock is let go."""
@@ -35,7 +33,7 @@ class Executor:
                 self._send(pending, [pending.recorder.lock.descriptor, reader])
             finally:
                 os.close(reader)
-            orders.write(json.dumps(self.orders(pending)).encode())
+            orders.write(json.dumps(pending.orders() | self._orders).encode())
 
     def close(self) -> None:
         """No more will be started. Those that were go on."""
@@ -53,30 +51,10 @@ class Executor:
         self._line, theirs = socket.socketpair()
         with theirs:
             start_detached(
-                [sys.executable, "-P", "-m", _NURSERY, str(theirs.fileno()), self.module],
+                [sys.executable, "-P", "-m", _NURSERY, str(theirs.fileno()), self._module],
                 cwd=pending.run.root,
                 stdin=b"",
                 log=pending.run.root / STORE_NAME / "workers.log",
                 pass_fds=[theirs.fileno()],
             )
             socket.send_fds(self._line, [b"."], descriptors)
-
-
-class LocalExecutor(Executor):
-    module = "chit.interpreter.worker"
-
-
-class ClusterExecutor(Executor):
-    module = "chit.cluster.relay"
-
-    def __init__(self, address: str) -> None:
-        super().__init__()
-        require_usable(address)
-        self._address = address
-
-    def orders(self, pending: Pending) -> dict[str, object]:
-        return pending.orders() | {"env": {}, "cluster": self._address}
-
-
-def executor_for(cluster: str | None) -> Executor:
-    return ClusterExecutor(cluster) if cluster else LocalExecutor()

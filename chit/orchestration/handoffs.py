@@ -47,17 +47,19 @@ def _terms(job: Job, task: Task) -> Iterator[str]:
             "Later steps rely on these files, so the change must include each of them, as valid "
             f"JSON. The paths start at the repository's root.{''.join(files)}"
         )
-    if rejected := job.state.tasks[task.id].rejected:
-        yield f"An earlier try was set aside, for this reason: {json.dumps(rejected)}"
+    progress = job.state.tasks[task.id]
+    for reason in filter(None, [*progress.objections, progress.rejected]):
+        spelled = json.dumps(reason, ensure_ascii=False)
+        yield f"An earlier try was set aside, for this reason: {spelled}"
 
 
 def _consumed(job: Job, task: Task) -> Iterator[str]:
-    given = [
-        (wanted, captured)
-        for wanted in task.consumes
-        for captured in job.state.tasks[wanted.step].handoffs
-        if captured.name == wanted.handoff
-    ]
+    given = []
+    for wanted in task.consumes:
+        left = {captured.name: captured for captured in job.state.tasks[wanted.step].handoffs}
+        if not (captured := left.get(wanted.handoff)) or captured.problem:
+            raise ChitError(f"step `{wanted.step}` left no handoff `{wanted.handoff}`")
+        given.append((wanted, captured))
     if (size := sum(captured.size or 0 for _, captured in given)) > task.max_consumed_bytes:
         raise ChitError(
             f"its handoffs have {size:,} bytes, over its limit of {task.max_consumed_bytes:,}",

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from chit.diagnostics import suggest
 from chit.errors import ChitError
 from chit.ir.tasks import Kind, Task, TaskGraph
 from chit.orchestration.approval import Approval, Approvals
 from chit.orchestration.records import read_record, write_record
-from chit.runs.events import Raised
 from chit.runs.receipt import Spend
 from chit.runs.run import Run
 from chit.runs.store import Store
@@ -59,6 +59,8 @@ class Progress:
     error: str | None = None
     rejected: str | None = None
     """Why a change that its run accepted was not taken. The next try is told."""
+    objections: list[str] = field(default_factory=list)
+    """Why the user set earlier tries aside. Every later try is told."""
     changed_files: list[str] = field(default_factory=list)
     flagged: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -67,9 +69,14 @@ class Progress:
     tree: str | None = None
     commit: str | None = None
     """Recorded before the branch is moved to it, so that a crash cannot make it twice."""
-    raised: Raised = field(default_factory=Raised)
+    iterations: int | None = None
     answer: str | None = None
-    """With `raised`, for when its turn comes."""
+    """With `iterations`, what a resume gave its run, for when its turn comes."""
+
+    def set_aside(self) -> None:
+        """The next try is a new run. `spent` still names this one."""
+        self.run = self.run_status = self.tree = self.iterations = self.answer = None
+        self.changed_files, self.flagged, self.warnings, self.handoffs = [], [], [], []
 
 
 @dataclass
@@ -115,6 +122,13 @@ class Job:
         """In file order: all of them, or those at some stages."""
         pairs = ((task, self.state.tasks[task.id]) for task in self.graph.tasks)
         return [pair for pair in pairs if not stages or pair[1].stage in stages]
+
+    def task(self, id: str) -> Task:
+        if id not in self.state.tasks:
+            noun = self.graph.noun
+            help = suggest(id, self.state.tasks, f"{noun}s")
+            raise ChitError(f"{self.id} has no {noun} `{id}`", help)
+        return next(task for task in self.graph.tasks if task.id == id)
 
     def run(self, progress: Progress) -> Run | None:
         """A task's run, unless it has not begun or has been removed."""

@@ -4,7 +4,6 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
-from chit.diagnostics import suggest
 from chit.errors import ChitError
 from chit.ir.tasks import Task
 from chit.orchestration import branches
@@ -16,6 +15,7 @@ from chit.runs.applying import recorded_change
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
+from chit.wording import first
 from chit.workspace import trees
 
 
@@ -45,10 +45,7 @@ def apply_step(job: Job, id: str, confirm: bool) -> Gate:
     """A plan's second gate. It commits exactly the tree that was judged, and starts nothing."""
     with job.locked() as job:
         settle(job)
-        task = next((task for task in job.graph.tasks if task.id == id), None)
-        if not task:
-            raise ChitError(f"{job.id} has no step `{id}`", suggest(id, job.state.tasks, "steps"))
-        progress = job.state.tasks[id]
+        task, progress = job.task(id), job.state.tasks[id]
         _require_ready(job, id, progress)
         receipt = Receipt.read(job.store.find(progress.run or ""))
         if receipt.patch and progress.stage == "judged":
@@ -56,6 +53,17 @@ def apply_step(job: Job, id: str, confirm: bool) -> Gate:
         if confirm and progress.stage == "judged":
             _land(job, task, progress)
     return Gate(job, task, receipt, confirm)
+
+
+def added_commits(job: Job) -> tuple[str | None, list[str]]:
+    """Where the user's own commits have taken a plan's branch, with a line of drift for each."""
+    policy = POLICIES[job.kind]
+    if not policy.gated or job.tasks("starting", "running"):
+        return None, []
+    name = policy.branch(job.id, job.graph.tasks[0])
+    added = branches.on_top_of(job.root, name, job.state.tip)
+    lines = [f"{name} has your commit {commit[:12]}: {subject}" for commit, subject in added]
+    return added[0][0] if added else None, first(lines, 5)
 
 
 def _require_ready(job: Job, id: str, progress: Progress) -> None:

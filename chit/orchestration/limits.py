@@ -1,25 +1,100 @@
 """Limits that are given after the start, set against those that were approved."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from pydantic.alias_generators import to_camel
 
 from chit.errors import UsageError
-from chit.ir.program import Program
-from chit.orchestration.approval import Approval, Approvals
+from chit.ir.program import Program, Routine
+from chit.ir.tasks import Task
+from chit.orchestration.approval import Approvals
 from chit.orchestration.job import Job
 from chit.runs.events import Raised
+from chit.runs.receipt import Receipt
+
+LoopPath = tuple[str, ...]
+"""The routine steps that lead to a loop."""
 
 
-def raises(limits: Raised, approval: Approval, programs: list[Program]) -> Iterator[str]:
-    """A line for each limit that lets one of these Programs do more than was approved."""
-    members = {member for program in programs for member in program.family}
-    for name, limit in limits.given.items():
-        holders = (one.loop if name == "max_iterations" else one.limits for one in members)
-        declared = (getattr(holder, name) for holder in holders if holder)
-        lowest = min((each for each in declared if each is not None), default=limit)
-        if limit > (most := max(lowest, approval.limits.given.get(name, 0))):
-            yield f"{to_camel(name)} of each {approval.graph.noun}: {most:,} -> {limit:,}"
+@dataclass(frozen=True)
+class Allowance:
+    """What a resume lets one task do."""
+
+    limits: Raised
+    """In force from now on, for every run of the task."""
+    iterations: int | None
+    """For the run that it continues: the total for the loop that ran out, or else for its own."""
+    program: Program
+    """With the iterations that it will really get, to be shown and counted."""
+    excess: list[str]
+    """A line for each limit that needs a new approval."""
+
+    @property
+    def for_its_run(self) -> Raised:
+        return replace(self.limits, max_iterations=self.iterations)
+
+
+def allow(
+    job: Job, task: Task, program: Program, receipt: Receipt | None, asked: Raised
+) -> Allowance:
+    """`receipt` is of the run that the task would continue."""
+    progress, before = job.state.tasks[task.id], job.approval.limits_of(task)
+    declared = _declared(program, ())
+    each = before.max_iterations or declared
+    path: LoopPath = ()
+    plain = None  # The total that its run gets if none is asked for.
+    if receipt and receipt.done and (used := receipt.done.out_of_iterations):
+        path = tuple(hop.step for hop in receipt.done.loop)
+        plain = used + (_declared(program, path) if path else each)
+    if receipt and progress.stage == "pending":
+        plain = progress.iterations or plain
+    so_far = plain or (receipt.iteration_limits.get(path, each) if receipt else each)
+    most = so_far if path else max(so_far, each, declared)
+    limits = before | asked
+    if receipt and (asked.max_iterations or 0) >= each:  # More for one run is no new rule.
+        limits = replace(limits, max_iterations=before.max_iterations)
+    total = (asked.max_iterations or plain) if receipt else None
+    shown = _with_iterations(program, (), limits.max_iterations)
+    shown = _with_iterations(shown, path, total or so_far) if receipt else shown
+    return Allowance(limits, total, shown, list(_excess(program, before, asked, most)))
+
+
+def _excess(program: Program, before: Raised, asked: Raised, iterations: int) -> Iterator[str]:
+    for name, limit in asked.given.items():
+        most: float = iterations
+        if name != "max_iterations":
+            budgets = (getattr(member.limits, name) for member in program.family)
+            most = max(min(filter(None, budgets), default=math.inf), before.given.get(name, 0))
+        if limit > most:
+            yield f"{to_camel(name)}: {most:,} -> {limit:,}"
+
+
+def _declared(program: Program, path: LoopPath) -> int:
+    if path:
+        return _declared(_nested(program, path[0]).program, path[1:])
+    return program.loop.max_iterations if program.loop else 1
+
+
+@lru_cache(maxsize=64)  # Tasks that shared a Program still do.
+def _with_iterations(program: Program, path: LoopPath, limit: int | None) -> Program:
+    if path:
+        step = _nested(program, path[0])
+        new = replace(step, program=_with_iterations(step.program, path[1:], limit))
+        return replace(
+            program, steps=tuple(new if each is step else each for each in program.steps)
+        )
+    if limit and program.loop:
+        return replace(program, loop=replace(program.loop, max_iterations=limit))
+    return program
+
+
+def _nested(program: Program, id: str) -> Routine:
+    step = program.step(id)
+    assert isinstance(step, Routine)
+    return step
 
 
 def require_approved_limit(job: Job, max_iterations: int | None) -> None:
@@ -29,7 +104,7 @@ def require_approved_limit(job: Job, max_iterations: int | None) -> None:
     left = (task for task, progress in job.tasks() if progress.stage != "landed")
     for digest in {job.approval.bound[task.id].digest for task in left}:
         program = Approvals(job.store).program(digest)
-        if max_iterations != (program.loop.max_iterations if program and program.loop else 1):
+        if max_iterations != (_declared(program, ()) if program else 1):
             raise UsageError(
                 f"{job.id} was not approved with that `max_iterations`",
                 f"leave it out; `chit resume {job.id}` gives more to a step that has run out",

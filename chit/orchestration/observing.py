@@ -1,14 +1,17 @@
 """Reads each task's run, and decides what its ending means. Nothing here writes to disk."""
 
+from collections.abc import Iterator
+
 from chit.errors import ChitError
 from chit.ir.tasks import Task
 from chit.orchestration import claims
 from chit.orchestration.handoffs import capture
-from chit.orchestration.job import Job, Progress, Stage
+from chit.orchestration.job import UNSUCCESSFUL, Job, Progress, Stage
 from chit.orchestration.policy import POLICIES
 from chit.runs import notices
+from chit.runs.events import SUCCESSES
 from chit.runs.receipt import Receipt
-from chit.wording import listing
+from chit.wording import listing, quote
 
 _STAGES: dict[str, Stage] = {"failed": "failed", "interrupted": "failed", "cancelled": "cancelled"}
 
@@ -21,6 +24,13 @@ def observe(job: Job) -> None:
                 _observe(job, task, progress)
             except ChitError as error:
                 progress.stage, progress.error = "failed", error.message
+
+
+def judge_again(job: Job) -> None:
+    """A run that succeeded is not paid for twice because judging it, or its branch, once failed."""
+    for task, progress in job.tasks(*UNSUCCESSFUL):
+        if progress.run_status in SUCCESSES and (run := job.run(progress)):
+            _judge(job, task, progress, Receipt.read(run))
 
 
 def _observe(job: Job, task: Task, progress: Progress) -> None:
@@ -43,6 +53,7 @@ def _observe(job: Job, task: Task, progress: Progress) -> None:
         progress.stage, progress.error = "running", None
     elif progress.stage == "starting" and not receipt.done and not receipt.pid:
         progress.stage = "pending"  # Whoever was starting it died first.
+        progress.iterations = progress.answer = None  # Its journal has them.
     elif not progress.commit:
         _judge(job, task, progress, receipt)
 
@@ -51,13 +62,15 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
     patch, base = receipt.patch, receipt.ready.base
     progress.changed_files = [change.path for change in patch.changes] if patch else []
     progress.flagged = list(patch.flagged) if patch else []
-    progress.warnings = [*_failed_checks(receipt), *notices.warnings(receipt)]
+    progress.warnings = notices.warnings(receipt)
     if not receipt.succeeded:
         progress.stage, progress.error = _STAGES.get(receipt.status, "stuck"), _why(receipt)
         return
     assert base
-    progress.tree = patch.tree if patch else base.tree
-    progress.handoffs = [capture(job.root, progress.tree, each) for each in task.handoffs]
+    tree = patch.tree if patch else base.tree
+    progress.handoffs = [capture(job.root, tree, each) for each in task.handoffs]
+    progress.tree = tree
+    progress.warnings += _undone(progress, receipt)
     faults = [f"the handoff {h.path} {h.problem}" for h in progress.handoffs if h.problem]
     if strays := claims.outside(task, progress.changed_files):
         faults.append(f"it changed {listing(strays)}, outside its claim")
@@ -67,11 +80,15 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
     progress.stage = "stuck" if faults else "judged"
 
 
-def _failed_checks(receipt: Receipt) -> list[str]:
-    """A run can succeed in spite of a check that is not in its `until`."""
-    failed = [str(check) for check in receipt.failed_checks]
-    warning = f"Checks that failed, and did not count toward `until`: {listing(failed)}"
-    return [warning] if failed and receipt.succeeded else []
+def _undone(progress: Progress, receipt: Receipt) -> Iterator[str]:
+    """What a task that succeeded may not have done. Neither need be a fault."""
+    for handoff in progress.handoffs:
+        if not handoff.problem and handoff.path not in progress.changed_files:
+            yield f"It did not change the handoff {handoff.path}, which was there before it began"
+    writers = [step for step in receipt.steps.values() if step.started.writes and step.replies]
+    if writers and not progress.changed_files:
+        reply = receipt.run.text(writers[-1].replies[-1]).strip().partition("\n")[0]
+        yield f"It changed no file. Its writer replied {quote(reply)}"
 
 
 def _why(receipt: Receipt) -> str | None:

@@ -1,10 +1,11 @@
 """The first gate: a dry run that gives a hash, and the launch that takes it back."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
-from pathlib import Path
+from urllib.parse import urlsplit
 
 from chit.api import Project
 from chit.cluster.address import require_usable
@@ -13,16 +14,17 @@ from chit.errors import ChitError, UsageError
 from chit.frontend.jsontext import Document
 from chit.interpreter.launch import require_agents
 from chit.interpreter.preparation import paths_to_copy
+from chit.ir.program import Program
 from chit.ir.tasks import Kind, TaskGraph
 from chit.orchestration import branches
 from chit.orchestration.approval import Approval, Approvals
 from chit.orchestration.binding import Resolver
 from chit.orchestration.engine import start_tasks
-from chit.orchestration.executor import executor_for
+from chit.orchestration.executor import Executor
 from chit.orchestration.job import Job, Progress, State, exists
 from chit.runs.events import now
 from chit.runs.store import Store
-from chit.system.git import git
+from chit.system.git import GitError, git
 from chit.system.lock import Lock
 from chit.wording import listing
 
@@ -47,8 +49,10 @@ class Proposal:
 
     approval: Approval
     resolver: Resolver
+    programs: dict[str, Program]
+    """By task, for those that would run."""
     compiled: CompiledGraph | None = None
-    """The file, unless this is to go on after drift."""
+    """The file, unless this is to resume."""
     notes: tuple[str, ...] = ()
 
 
@@ -62,19 +66,38 @@ class Launched:
 def dry_run(project: Project, request: Request) -> Proposal:
     proposal = _propose(project, request)
     Approvals(project.store).save(proposal.approval, proposal.resolver.programs())
-    return replace(proposal, notes=tuple(_left_behind(project.store.root, proposal)))
+    notes = (
+        *_left_behind(project, request, proposal),
+        *cluster_notes(proposal.resolver, proposal.approval),
+    )
+    return replace(proposal, notes=notes)
 
 
-def _left_behind(root: Path, proposal: Proposal) -> Iterator[str]:
-    status = ("status", "--porcelain", "--untracked-files=no")
-    if git(root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}):
-        yield "Your checkout has uncommitted changes. The work starts from the commit without them."
-    if not proposal.approval.cluster:
+def _left_behind(project: Project, request: Request, proposal: Proposal) -> Iterator[str]:
+    """But for the files that chit reads from the disk, and not from the commit."""
+    assert proposal.compiled
+    root = project.store.root
+    read = {root / name for each in proposal.compiled.programs.values() for name in each.files}
+    read.add((project.cwd / request.document.source.name).resolve())
+    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    rows = os.fsdecode(git(root, *status, env={"GIT_OPTIONAL_LOCKS": "0"})).split("\0")
+    if paths := [row[3:] for row in rows if row and root / row[3:] not in read]:
+        yield f"The work starts from the commit, without your uncommitted {listing(paths)}."
+
+
+def cluster_notes(resolver: Resolver, approval: Approval) -> Iterator[str]:
+    if not approval.cluster:
         return
-    programs = proposal.resolver.programs().values()
+    address = urlsplit(approval.cluster)
+    if address.scheme == "tcp" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
+        yield (
+            "tcp:// has no encryption and no login. Whoever can reach that port can read your "
+            "code and prompts, and run code on the workers and on this machine. Use tls://."
+        )
+    programs = resolver.programs().values()
     if copied := sorted({path for program in programs for path in paths_to_copy(program)}):
         yield f"Workers do not get what `sandbox.copy` names: {listing(copied)}."
-    if git(root, "ls-tree", proposal.approval.base_sha, ".gitmodules"):
+    if git(resolver.project.store.root, "ls-tree", approval.base_sha, ".gitmodules"):
         yield "Submodules are empty on a worker."
 
 
@@ -97,7 +120,7 @@ def confirm(project: Project, request: Request, hash: str | None) -> Launched:
         tasks = {task.id: Progress() for task in approval.graph.tasks}
         job = Job(store, id, State(hash, hash, now(), approval.base_sha, tasks))
         job.save()
-    with closing(executor_for(approval.cluster)) as executor, job.locked() as job:
+    with closing(Executor(approval.cluster)) as executor, job.locked() as job:
         start_tasks(job, executor)
     return Launched(job, earlier=False)
 
@@ -150,7 +173,8 @@ def _propose(project: Project, request: Request) -> Proposal:
     preflight(resolver, approval)
     while _launch_of(store, approval.hash):
         approval = replace(approval, launch=approval.launch + 1)
-    return Proposal(approval, resolver, compiled)
+    programs = {task.id: resolver.resolve(task).program for task in graph.tasks}
+    return Proposal(approval, resolver, programs, compiled)
 
 
 def preflight(resolver: Resolver, approval: Approval) -> None:
@@ -161,6 +185,7 @@ def preflight(resolver: Resolver, approval: Approval) -> None:
     }
     if approval.cluster is not None:
         require_usable(approval.cluster)
+        _refuse_lfs(resolver.project.store, approval.base_sha)
         from chit.cluster.connection import require_cluster
 
         require_cluster(approval.cluster, distinct.values(), approval.allow_unenforced)
@@ -168,6 +193,19 @@ def preflight(resolver: Resolver, approval: Approval) -> None:
     for program in distinct.values():
         env_values = resolver.project.compiler.env_values(program)
         require_agents(program, env_values, approval.allow_unenforced)
+
+
+def _refuse_lfs(store: Store, commit: str) -> None:
+    """A worker would have only the pointers, which its agents would take for the files."""
+    search = ("grep", "-lE", r"^[^#]*filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+    try:
+        git(store.root, *search)
+    except GitError:  # It found none.
+        return
+    raise ChitError(
+        "this repository uses Git LFS, whose content is not sent to workers",
+        "run the batch on this machine",
+    )
 
 
 def _launch_of(store: Store, hash: str) -> Job | None:

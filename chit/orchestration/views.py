@@ -8,6 +8,7 @@ from dataclasses import astuple
 from chit.errors import ChitError
 from chit.ir.tasks import Task
 from chit.json_values import Json, present
+from chit.orchestration import branches
 from chit.orchestration.job import Captured, Job, Progress
 from chit.orchestration.observing import observe
 from chit.orchestration.policy import POLICIES
@@ -18,21 +19,28 @@ from chit.runs.wording import step_path
 MOST_FILES = 20
 
 
-def job_json(job: Job, full: bool = False) -> Json:
-    """Every task, as its run stands now. `full` adds their bodies, costs and earlier runs."""
+def job_json(job: Job, full: bool = False, ask_git: bool = False) -> Json:
+    """Every task, as its run stands now. `full` adds their bodies, costs and earlier runs.
+
+    With that or `ask_git`, a job at rest says what has become of its branches.
+    """
     observe(job)
     policy, state, graph = POLICIES[job.kind], job.state, job.graph
     startable = [] if state.cancelled else [task.id for task, _ in policy.startable(job)]
     tasks = [_task_json(job, task, progress, startable, full) for task, progress in job.tasks()]
+    status = policy.status(job)
+    fates = _fates(job) if (full or ask_git) and status != "running" else {}
     if policy.gated:
         branch = policy.branch(job.id, graph.tasks[0])
         own: Json = {"integrationBranch": branch, "integrationTipSha": state.tip}
+        own |= fates.get(branch, {})
     else:
         own = {"maxParallel": graph.max_parallel, "runnableCount": len(startable)}
+        tasks = [task | fates.get(task.get("branch", ""), {}) for task in tasks]
     return present(
         **{f"{job.kind}_id": job.id},
         title=graph.title,
-        status=policy.status(job),
+        status=status,
         baseSha=job.approval.base_sha,
         **own,
         cluster=job.approval.cluster,
@@ -42,6 +50,24 @@ def job_json(job: Job, full: bool = False) -> Json:
         usage=spend_json(job_spend(job)),
         **{f"{graph.noun}s": tasks},
     )
+
+
+def _fates(job: Job) -> dict[str, Json]:
+    """By branch. Both can hold: a branch is often deleted once it is merged."""
+    policy = POLICIES[job.kind]
+    commits = {
+        policy.branch(job.id, task): job.state.tip if policy.gated else progress.commit or ""
+        for task, progress in job.tasks("landed")
+    }
+    if not commits:
+        return {}
+    return {
+        name: present(
+            merged=(now.merged and now.commit != job.approval.base_sha) or None,
+            branchGone=not now.exists or None,
+        )
+        for name, now in branches.standing(job.root, f"chit-{job.kind}/{job.id}", commits).items()
+    }
 
 
 def job_summary_json(job: Job) -> Json:

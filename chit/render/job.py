@@ -9,10 +9,11 @@ from chit.orchestration import handoffs
 from chit.orchestration.job import Job
 from chit.orchestration.views import job_json, job_spend, job_summary_json, tasks_of
 from chit.render.ending import changes, paragraphs
-from chit.render.job_results import at_gate
+from chit.render.job_results import at_gate, unmerged
 from chit.render.plain import duration, next_lines, one_line, quoted, table, wrap
-from chit.render.progress import clock, cost
+from chit.render.progress import cost
 from chit.runs import notices
+from chit.runs.wording import clock
 from chit.wording import count, listing
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def job_text(job: Job, trace: bool = False) -> str:
     cleaned = ", cleaned up" * ("cleanedAt" in view)
     spent = cost(job_spend(job), view["status"] == "running")
     head = [f"{job.id}{title}: {view['status']}{cleaned}", tally(view), spent]
-    head += [f"branch {view['integrationBranch']}"] if job.kind == "plan" else []
+    head += [_branch_line(view["integrationBranch"], view)] if job.kind == "plan" else []
     head += [f"cluster {view['cluster']}"] if "cluster" in view else []
     if trace:
         head.append(f"started {clock(job.state.created_at)} from {view['baseSha'][:12]}")
@@ -72,7 +73,7 @@ def task_row(task: Json) -> tuple[str, str, str, str, str]:
     elif task["status"] == "running":
         detail = "ended" if "runState" in task else "starting"
     elif "changedFiles" in task:
-        detail = count(len(task["changedFiles"]), "file")
+        detail = ", ".join([count(len(task["changedFiles"]), "file"), *_fate(task, "no branch")])
     else:
         detail = ""
     elapsed = duration(task["elapsedMs"] / 1000) if "elapsedMs" in task else ""
@@ -96,7 +97,12 @@ def gate_text(gate: "Gate") -> str:
         changes(receipt),
         "\n".join(f"note: {note}" for note in notices.notes(receipt)),
         "\n".join(f"warning: {warning}" for warning in progress.warnings),
-        next_lines([(f"chit plan advance {job.id} --apply {task.id} --confirm", "commit it")]),
+        next_lines(
+            [
+                (f"chit plan advance {job.id} --apply {task.id} --confirm", "commit it"),
+                (f'chit resume {job.id} --task {task.id} --answer "WHY"', "or have it redone"),
+            ]
+        ),
     )
 
 
@@ -105,9 +111,19 @@ def swept_text(swept: "Swept") -> str:
     lines = [f"kept {name}: {reason}" for name, reason in swept.kept.items()]
     lines += (f"{removed} {name}" for name in swept.branches)
     lines.append(f"{removed} {count(len(swept.runs), 'run')} of {swept.job.id}")
-    if swept.kept:
+    if swept.replaced and len(swept.replaced) == len(swept.kept):
+        lines.append("Only earlier tries are left. `--discard` removes them.")
+    elif swept.kept:
         lines.append("Merge or save what you want first; `--discard` deletes that work too.")
     return "\n".join(lines)
+
+
+def _fate(holder: Json, gone: str) -> list[str]:
+    return ["merged"] * ("merged" in holder) + [gone] * ("branchGone" in holder)
+
+
+def _branch_line(name: str, holder: Json) -> str:
+    return ", ".join([f"branch {name}", *_fate(holder, "deleted")])
 
 
 def _troubles(view: Json) -> Iterator[str]:
@@ -121,7 +137,7 @@ def _details(job: Job, task: Json) -> str:
     spent = job.state.tasks[task["id"]].spent
     lines = [f"{id}: {cost(spend)}" for id, spend in spent.items()]
     lines += [f"commit {task['commit'][:12]}"] if "commit" in task else []
-    lines += [f"branch {task['branch']}"] if "branch" in task else []
+    lines += [_branch_line(task["branch"], task)] if "branch" in task else []
     lines += [f"changed {', '.join(task['changedFiles'])}"] if task.get("changedFiles") else []
     return "\n".join([f"{task['id']}: {one_line(task['title'])}", *map(_wrap, lines)])
 
@@ -135,18 +151,19 @@ def advice(job: Job, view: Json) -> Iterator[tuple[str, str]]:
         yield f"chit stop {id}", "stop it, keeping its work"
     elif status == "ready_for_apply":
         yield f"chit plan advance {id} --apply {at_gate(view)['id']}", "review its change"
-    elif status == "completed":
-        yield f"git merge {view['integrationBranch']}", "take the work"
-        yield f"chit cleanup {id}", "then tidy up"
-    elif status == "ready_for_review":
-        yield f"git merge chit-batch/{id}/TASK", "take a task's work"
-        yield f"chit cleanup {id}", "then tidy up"
+    elif status in ("completed", "ready_for_review"):
+        if names := unmerged(view):
+            name = names[0] if len(names) == 1 else f"chit-batch/{id}/TASK"
+            yield f"git merge {name}", "take the work" if len(names) == 1 else "take a task's work"
+        yield f"chit cleanup {id}", "then tidy up" if names else "tidy up"
     else:
         if troubled := [task for task in tasks_of(view) if "error" in task and "run_id" in task]:
             yield f"chit trace {troubled[0]['run_id']}", "see what happened"
         if refused := [p.run for _, p in job.tasks("stuck") if p.rejected and p.tree and p.run]:
             yield f"chit apply {refused[0]} --branch NAME", "take its work as it is"
         yield f"chit resume {id}", "approve it anew" if "drift" in view else "try again"
+        if "cluster" in view and any(task["status"] == "failed" for task in tasks_of(view)):
+            yield f"chit resume {id} --cluster ADDRESS", "or elsewhere; `local` is here"
 
 
 def _wrap(line: str) -> str:

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from chit.orchestration.cleanup import Swept
     from chit.orchestration.engine import Driven
     from chit.orchestration.landing import Gate
+    from chit.orchestration.resuming import Resumed
     from chit.orchestration.starting import Launched
 
 
 def job_result(job: Job, full: bool = False) -> Json:
-    view = job_json(job, full)
+    view = job_json(job, full, ask_git=True)
     return view | {"nextAction": _next_action(view)}
 
 
@@ -30,6 +31,10 @@ def launched_result(launched: "Launched") -> Json:
         approvalHash=launched.job.state.first_approval,
     )
     return head | job_result(launched.job)
+
+
+def resumed_result(resumed: "Resumed") -> Json:
+    return present(notes=list(resumed.notes) or None) | job_result(resumed.job)
 
 
 def drive_result(driven: "Driven") -> Json:
@@ -68,7 +73,8 @@ def gate_result(gate: "Gate") -> Json:
         nextAction=then
         if applied
         else f"Nothing is committed yet. Show the user the patch{warned}. If they approve it, "
-        f"repeat this call with apply.confirm:true.{caution}",
+        f"repeat this call with apply.confirm:true. If not, chit_resume with task_id and their "
+        f"reason as answer has it redone.{caution}",
     )
 
 
@@ -101,6 +107,14 @@ def at_gate(view: Json) -> Json:
     return next(task for task in tasks_of(view) if task["status"] == "review_ready")
 
 
+def unmerged(view: Json) -> list[str]:
+    """The branches that are there and hold work to be taken."""
+    changed = [task for task in tasks_of(view) if task.get("changedFiles")]
+    holders = [view] if changed and "plan_id" in view else changed
+    waiting = (each for each in holders if not each.keys() & {"merged", "branchGone"})
+    return [each.get("branch") or each["integrationBranch"] for each in waiting]
+
+
 def _next_action(view: Json) -> str:
     if "cleanedAt" in view:
         return "None: it has been cleaned up."
@@ -112,10 +126,12 @@ def _next_action(view: Json) -> str:
         case "ready_for_apply":
             step = f'{{"step_id":"{at_gate(view)["id"]}"}}'
             return f"Call chit_plan_advance with apply:{step} to see the change for review."
-        case "completed":
-            return f"Done. The user can review and merge {view['integrationBranch']}."
         case "ready_for_review" if any("warnings" in task for task in tasks_of(view)):
             return "Tell the user each task's warnings before they merge its branch."
+        case "completed" | "ready_for_review" if not unmerged(view):
+            return "Done. No branch is left to merge."
+        case "completed":
+            return f"Done. The user can review and merge {view['integrationBranch']}."
         case "ready_for_review":
             return "Done. The user can review and merge each branch."
         case "cancelled":

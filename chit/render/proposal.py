@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pydantic.alias_generators import to_camel
-
 from chit.analysis.bounds import bounds
 from chit.compiler import Compiled, Compiler
 from chit.ir.digest import digest
@@ -19,8 +17,8 @@ from chit.render.source_results import warnings_json
 from chit.wording import count
 
 if TYPE_CHECKING:
-    from chit.orchestration.control import Drifted
     from chit.orchestration.planner import Drafted
+    from chit.orchestration.resuming import Drifted
     from chit.orchestration.starting import Proposal
 
 _BUILT_IN = "built-in loop"
@@ -80,13 +78,11 @@ def proposal_text(proposal: "Proposal") -> str:
         *([("permissions", ["not all need be enforced"])] * approval.allow_unenforced),
         *([("cluster", [str(approval.cluster), *_ON_A_CLUSTER])] * bool(approval.cluster)),
         ("base", [f"{approval.base_ref}, at {approval.base_sha}"]),
+        *([("with yours", [f"up to {approval.tip}"])] * bool(approval.tip)),
         *([("launch", [f"number {approval.launch} of this very thing"])] * (approval.launch > 1)),
     ]
-    if limits := _given_limits(proposal):
-        lines = [f"{name} {limit:,}, whatever is said below" for name, limit in limits.items()]
-        facts.append((f"each {approval.graph.noun}", lines))
     compiler = proposal.resolver.project.compiler
-    blocks = graph_blocks(compiler, approval.graph, _programs(proposal), facts)
+    blocks = graph_blocks(compiler, approval.graph, proposal.programs, facts)
     notes = ("\n".join(whole_lines(f"note: {note}", hang=2)) for note in proposal.notes)
     return "\n\n".join([*blocks, *notes])
 
@@ -111,17 +107,6 @@ def lean(view: Any) -> Any:
     return kept
 
 
-def _programs(proposal: "Proposal") -> dict[str, Program]:
-    """By task. After drift, only those of the tasks that are left have been resolved."""
-    known = proposal.resolver.programs()
-    bound = proposal.approval.bound
-    return {id: known[each.digest] for id, each in bound.items() if each.digest in known}
-
-
-def _given_limits(proposal: "Proposal") -> Json:
-    return {to_camel(name): limit for name, limit in proposal.approval.limits.given.items()}
-
-
 def _bound(proposal: "Proposal") -> Json:
     approval, graph = proposal.approval, proposal.approval.graph
     settings = {
@@ -131,13 +116,13 @@ def _bound(proposal: "Proposal") -> Json:
         "allowUnenforcedPermissions": approval.allow_unenforced,
         "cluster": approval.cluster,
         "launch": approval.launch > 1 and approval.launch,
-        "limitsOfEach": _given_limits(proposal),
+        "tip": approval.tip,
         "notes": list(proposal.notes),
     }
     return {
         "repository": approval.repository,
         "base": {"ref": approval.base_ref, "sha": approval.base_sha},
-        **runs_json(proposal.resolver.project.compiler, graph, _programs(proposal)),
+        **runs_json(proposal.resolver.project.compiler, graph, proposal.programs),
         **{name: value for name, value in settings.items() if value},
         **warnings_json(proposal.compiled.diagnostics if proposal.compiled else ()),
         "approvalHash": approval.hash,
@@ -199,7 +184,11 @@ def graph_blocks(
         whole_lines(f"{graph.kind}{named}" + (f": {graph.title}" if graph.title else ""))
     )
     calls = count(sum(bounds(program).calls for program in programs.values()), "call")
-    size = (f"{graph.noun}s", [f"{len(graph.tasks):,}, {pace}; at most {calls} without retries"])
+    some = f"{len(programs):,} of " * (len(programs) < len(graph.tasks))
+    size = (
+        f"{graph.noun}s",
+        [f"{some}{len(graph.tasks):,}, {pace}; at most {calls} without retries"],
+    )
     yield "\n".join(table([*facts, size], "  "))
     for name, compiled in _targets(compiler, graph, programs).items():
         view = inspection(compiled) | {"target": name}

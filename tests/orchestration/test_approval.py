@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from chit.ir.digest import hash_json
 from chit.orchestration.approval import Approvals
 from chit.runs.store import Store
 from tests.support.jobs import PROCEED, Refused, Tools, asked, branches, makes, plan, step, task
-from tests.support.routines import check, loop, manifest, write
+from tests.support.routines import manifest
 
 SECRET = "hunter2"
 LOOP = manifest(
@@ -220,32 +221,43 @@ def test_an_approval_stored_before_a_field_was_added_still_opens(project, tools)
     assert Approvals(Store.at(project.root)).read(hash_json(older)).graph.kind == "plan"
 
 
-def never_passes(project, iterations, **more):
-    steps = write("build", "{{ inputs.task }}"), check("false")
-    project.config(edit=loop(*steps, iterations=iterations, input="task", **more))
-    project.script({"shell": "echo more >> a.txt"})
+def test_an_unequal_digest_is_drift_whatever_the_stored_program_says(project, tools, monkeypatch):
+    id = tools.launch("plan", **REQUESTS["plan"])
+    tools.plan_drive(**id)
+    tools.apply_step(id, "a")
+    for path in [project.root / "loop.json", *project.root.glob(".chit/approvals/programs/*")]:
+        path.write_text(path.read_text().replace("Judge ", "Pass "))
+    assert tools.plan_drive(**id)["drift"] == ["step b: its program changed"]
+    configure(project)
+    shutil.rmtree(project.root / ".chit/approvals/programs")
+    tools.plan_start(**REQUESTS["plan"])  # Which stores it again.
+    configure(project, "prompt")
+    monkeypatch.setattr("chit.orchestration.binding.drift", lambda old, new: [])
+    assert tools.plan_drive(**id)["drift"] == ["step b: its program changed"]
+    assert asked(project) == ["a"]
 
 
-def test_a_raised_limit_needs_a_hash_that_covers_it(project, tools):
-    never_passes(project, 1, limits={"maxCostUsd": 5})
-    id = tools.launch("plan", plan=plan(step("a")))
-    assert tools.plan_drive(**id, max_iterations=1)["status"] == "needs_human"
-    shown = tools.resume(**id, max_iterations=2, max_cost_usd=9)
-    assert shown["drift"] == [
-        "maxIterations of each step: 1 -> 2",
-        "maxCostUsd of each step: 5.0 -> 9.0",
-    ]
-    confirm = id | {"approval_hash": shown["approvalHash"], "max_cost_usd": 9}
-    assert "maxIterations: 2 -> 7" in refusal(tools.resume, **confirm, max_iterations=7)
-    assert tools.plan_drive(**id)["usage"]["calls"] == 1
-    tools.resume(**confirm, max_iterations=2)
-    assert tools.plan_drive(**id)["usage"]["calls"] == 2
+def test_the_dry_run_names_the_files_that_the_base_lacks(project, tools):
+    project.write({"sub/p.json": REQUESTS["plan"]["plan"]})
+    request = {"cwd": str(project.root / "sub"), "plan_path": "p.json"}
+    assert "notes" not in tools.plan_start(**request)
+    project.write({"src/new é.py": "", "README.md": "Changed."})
+    assert "uncommitted README.md, src/new é.py." in tools.plan_start(**request)["notes"][0]
 
 
-def test_a_lowered_limit_binds_the_tasks_that_have_yet_to_start(project, tools):
-    never_passes(project, 3)
-    project.script({"shell": "echo more >> a.txt", "delay": 0.3})
-    id = tools.launch("batch", **REQUESTS["batch"])
-    tools.cancel(**id)
-    assert tools.resume(**id, max_iterations=1)["status"] == "running"
-    assert tools.wait(**id)["status"] == "needs_human" and asked(project).count("b") == 1
+def test_cleanup_removes_the_old_approvals_that_no_job_needs(project, tools):
+    request, folder = {"tasks": [task("a")]}, project.root / ".chit/approvals"
+    tools.wait(**(id := tools.launch("batch", **request)))
+    needed = set(folder.rglob("*.*"))
+    tools.batch_start(**request, max_iterations=7, call_timeout_ms=7)
+    for path in (old := set(folder.rglob("*.*"))):
+        os.utime(path, (0, 0))
+    fresh = (
+        folder / f"{tools.plan_start(plan=plan(step('a', callTimeoutMs=9)))['approvalHash']}.json"
+    )
+    tools.cleanup(confirm=True)
+    assert len(old - needed) == 2 and old & set(folder.rglob("*.*")) == needed and fresh.exists()
+    hash = tools.trace(**id)["approvalHash"]
+    tools.cleanup(**id, confirm=True, discard=True)
+    assert {path.stem for path in needed if path.exists()} == {hash}
+    assert tools.batch_start(**request, confirm=True, approval_hash=hash)["alreadyLaunched"]

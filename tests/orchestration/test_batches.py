@@ -1,7 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from chit.orchestration import engine
@@ -103,7 +104,29 @@ def test_trouble_in_one_task_spares_the_rest_and_resume_retries_only_it(project,
     tools.resume(**id)
     assert tools.wait(**id)["status"] == "ready_for_review"
     assert sorted(asked(project)) == [*"aabbcd"]
-    assert view["tasks"][0]["run_id"] in tools.cleanup(**id, confirm=True)["kept"]
+    kept = tools.cleanup(**id, confirm=True)["kept"]
+    assert "an earlier try of `a`, replaced by run-" in kept[view["tasks"][0]["run_id"]]
+
+
+def test_a_task_that_changed_nothing_says_so(project, tools):
+    project.script({"text": "I could not do this.\nSorry."})
+    view = tools.wait(**tools.launch("batch", tasks=[task("a")]))
+    warning = "It changed no file. Its writer replied `I could not do this.`"
+    assert view["tasks"][0]["warnings"] == [warning]
+
+
+def test_git_says_what_has_become_of_each_branch(project, tools):
+    project.script(*map(makes, "abc"))
+    id = tools.launch("batch", tasks=[*map(task, "abc")])
+    a, b, c = (each["branch"] for each in tools.wait(**id)["tasks"])
+    project.git("merge", "-q", a)
+    project.git("branch", "-D", a, b)
+    project.git("prune", "--expire=now")
+    fates = [each.keys() & {"merged", "branchGone"} for each in tools.status(**id)["tasks"]]
+    assert fates == [{"merged", "branchGone"}, {"branchGone"}, set()]
+    text = project.chit("trace", id["batch_id"]).stdout
+    assert f"git merge {c}" in text and f"branch {b}, deleted" in text
+    assert len(tools.cleanup(**id, confirm=True)["runs"]) == 1
 
 
 def test_a_branch_of_the_users_is_neither_replaced_nor_discarded(project, tools):
@@ -124,7 +147,7 @@ def test_a_branch_of_the_users_is_neither_replaced_nor_discarded(project, tools)
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("a", "ab"), ("a/**", "b/**"), ("*.py", "*.md"), ("**/*.py", "a/b.md"), ("a/*", "a/b/c")],
+    [("a", "ab"), ("a/**", "b/**"), ("*.py", "*.md"), ("**/*.py", "a/*.md"), ("a/*", "a/b/c")],
 )
 def test_claims_that_share_no_path_do_not_clash(one, other):
     assert not overlap(one, other) and not overlap(other, one)
@@ -135,11 +158,14 @@ def paths(folders, names):
     return parts.map(lambda pair: "/".join([*pair[0], pair[1]]))
 
 
-CLAIMS = paths(["a", "b", "*", "**"], ["a", "a.py", "*", "**", "*.py", "a*", "?.md"])
-FILES = [f + n for f in ("", "a/", "b/", "a/a/", "a/b/", "b/a/") for n in ("a", "a.py", "a.md")]
+CLAIMS = paths(["a", "a.md", "*", "**"], ["a", "a.py", "*", "**", "*.py", "a*", "?.md"])
+FILES = [
+    "/".join(names) for depth in (1, 2, 3) for names in product(["a", "a.py", "a.md"], repeat=depth)
+]
 
 
 @given(CLAIMS, CLAIMS)
+@example("a/a.md", "a/**/*.py")
 def test_claims_that_share_a_path_clash(one, other):
     if any(matches(one, path) and matches(other, path) for path in FILES):
         assert overlap(one, other)

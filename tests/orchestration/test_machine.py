@@ -49,7 +49,7 @@ ids, crashes = st.sampled_from(IDS), st.none() | st.integers(0, 12)
 
 
 def killed_at(moment, action):
-    """Act in a process that gets SIGKILL at its nth write or git command. True if it got there."""
+    """Act in a process that gets SIGKILL at its nth write or child process. True if it got there."""
     if pid := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         assert code in (0, -signal.SIGKILL)
@@ -64,7 +64,7 @@ def killed_at(moment, action):
 
         return call
 
-    os.fsync, subprocess.run = mortal(os.fsync), mortal(subprocess.run)
+    os.fsync, subprocess.Popen.__init__ = mortal(os.fsync), mortal(subprocess.Popen.__init__)
     try:
         with suppress(Refused):
             action()
@@ -102,14 +102,17 @@ class Machine(RuleBasedStateMachine):
         self.project = Project(folder)
         self.tools, self.store = Tools(self.project), Store(folder)
         self.version, self.shown, self.approved = 0, {}, set()
-        self.confirmed, self.gates, self.work = set(), set(), {}
+        self.confirmed, self.gates, self.capped, self.work = set(), set(), set(), {}
 
-    @initialize(kind=st.sampled_from(list(REQUESTS)), slow=st.sets(ids), crash=crashes)
-    def prepare(self, kind, slow, crash):
+    @initialize(
+        kind=st.sampled_from(list(REQUESTS)), slow=st.sets(ids), failing=st.sets(ids), crash=crashes
+    )
+    def prepare(self, kind, slow, failing, crash):
         self.kind, self.start = kind, getattr(self.tools, f"{kind}_start")
         for gate in Path(os.environ["FAKE_AGENT"]).glob("*.go"):
             gate.unlink()
-        self.project.script(*((held if id in slow else makes)(id) for id in IDS))
+        failures = ({"match": f"<{id}>", "status": 400, "times": 1} for id in sorted(failing))
+        self.project.script(*failures, *((held if id in slow else makes)(id) for id in IDS))
         self.write_config()
         self.dry_run()
         self.confirm(1, crash)
@@ -176,14 +179,14 @@ class Machine(RuleBasedStateMachine):
     def cancel(self, crash):
         self.each_job("cancel", crash)
 
-    @rule(approve=st.booleans(), crash=crashes)
-    def resume(self, approve, crash):
+    @rule(approve=st.booleans(), only=st.none() | ids, cap=st.none() | st.just(9.0), crash=crashes)
+    def resume(self, approve, only, cap, crash):
         for job in list(jobs(self.store)):
-            id = {f"{self.kind}_id": job.id}
-            shown = self.call(self.tools.resume, None, **id)
+            order = {f"{self.kind}_id": job.id, "task_id": only, "max_cost_usd": cap}
+            shown = self.call(self.tools.resume, None, **order)
             if approve and shown and "approvalHash" in shown:
                 self.approved.add(self.version)
-                self.call(self.tools.resume, crash, **id, approval_hash=shown["approvalHash"])
+                self.call(self.tools.resume, crash, **order, approval_hash=shown["approvalHash"])
 
     @rule(crash=crashes)
     def clean_up(self, crash):
@@ -210,6 +213,16 @@ class Machine(RuleBasedStateMachine):
         assert len(set(launched)) == len(launched) and set(launched) <= self.confirmed
         for call in self.project.calls():
             assert int(call["prompt"].partition("version ")[2].partition(":")[0]) in self.approved
+
+    @invariant()
+    def no_cap_is_lost(self):
+        for job in jobs(self.store):
+            capped = {(job.id, id) for id in job.approval.limits}
+            assert {pair for pair in self.capped if pair[0] == job.id} <= capped
+            self.capped |= capped
+            for each, progress in job.tasks("running"):
+                if each.id in job.approval.limits:
+                    assert Receipt.read(job.run(progress)).raised.max_cost_usd == 9
 
     @invariant()
     def no_step_is_applied_without_its_gate_or_twice(self):

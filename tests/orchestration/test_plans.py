@@ -1,11 +1,13 @@
 import json
 import os
 import signal
+from unittest.mock import Mock
 
 import pytest
 
 from chit.runs.receipt import Receipt
 from chit.runs.store import Store
+from chit.system.git import GitError
 from tests.support.jobs import (
     PROCEED,
     Refused,
@@ -66,7 +68,7 @@ def test_a_patch_edited_after_the_preview_is_not_committed(project, tools):
     assert not subjects(project)
 
 
-def test_the_approved_limit_holds_for_every_step_and_a_retry_keeps_its_work(project, tools):
+def test_a_step_stops_at_the_approved_limit_and_a_resume_goes_on_with_its_run(project, tools):
     revise = {"cli": "codex", "match": "<b>", "times": 2, "text": verdict("revise")}
     project.script(revise, PROCEED, {"match": "<a>"}, makes("b"))
     steps = [{k: v for k, v in step(id).items() if k != "recipe"} for id in "ab"]
@@ -159,6 +161,7 @@ def test_cleanup_keeps_what_is_not_merged(project, tools):
     assert tools.cleanup(**id, confirm=True)["kept"].keys() == {BRANCH, run}
     assert tools.cleanup(**id, discard=True)["branches"] == branches(project) == [BRANCH]
     project.git("merge", "-q", BRANCH)
+    assert tools.status(**id)["nextAction"] == "Done. No branch is left to merge."
     assert tools.cleanup(**id, confirm=True)["runs"] == [run]
     assert not branches(project) and not project.git("for-each-ref", "refs/chit")
     assert tools.status(**id)["status"] == "completed"
@@ -205,6 +208,69 @@ def test_a_bad_handoff_needs_a_human_and_the_next_try_is_told(project, tools):
     tools.apply_step(id, "a")
     assert "over its limit of 4" in tools.plan_drive(**id)["steps"][1]["error"]
     assert "b" not in asked(project)
+
+
+def test_a_handoff_that_was_there_already_is_a_warning_at_the_gate(project, tools):
+    project.commit({"facts.json": "{}"})
+    project.script(makes("a"))
+    tools.plan_drive(**(id := tools.launch("plan", plan=handing())))
+    (warning,) = tools.apply_step(id, "a", confirm=False)["warnings"]
+    assert "did not change the handoff facts.json" in warning
+
+
+@pytest.mark.parametrize("files", [{"a.txt": ""}, {"facts.json": "1"}])
+def test_a_run_that_could_not_be_judged_is_judged_again(project, tools, monkeypatch, files):
+    project.script(makes("a", write=files, times=1), makes("a", write={"facts.json": "2"}))
+    id = tools.launch("plan", plan=handing())
+    with monkeypatch.context() as patch:
+        patch.setattr("chit.orchestration.handoffs.git", Mock(side_effect=GitError("a blip")))
+        assert tools.plan_drive(**id)["status"] == "failed"
+    tools.resume(**id)
+    tools.plan_drive(**id)
+    (handoff,) = tools.apply_step(id, "a", confirm=False)["handoffs"]
+    assert handoff["body"] == files.get("facts.json", "2") == str(len(asked(project)))
+
+
+def test_a_step_can_be_sent_back_from_its_gate_with_a_reason(project, tools):
+    wrong = makes("a", write={"wrong.txt": "", "facts.json": "1"}, times=1)
+    project.script(wrong, makes("a", times=1), makes("a", write={"facts.json": "2"}))
+    id = tools.launch("plan", plan=handing())
+    first = tools.plan_drive(**id)["steps"][0]["run_id"]
+    gate = project.chit("plan", "advance", "--apply", "a").stdout
+    assert "chit resume p --task a --answer" in gate
+    with pytest.raises(Refused, match="say what is wrong"):
+        tools.resume(**id, task_id="a")
+    tools.resume(**id, task_id="a", answer="Not in wrong.txt")
+    assert tools.plan_drive(**id)["status"] == "needs_human"
+    tools.resume(**id)
+    assert tools.plan_drive(**id)["steps"][0]["changedFiles"] == ["facts.json"]
+    assert ["Not in wrong.txt" in call["prompt"] for call in project.calls()] == [False, True, True]
+    assert tools.trace(**id)["steps"][0]["earlierRuns"][0] == first
+
+
+@pytest.mark.parametrize("at_gate", [False, True])
+def test_commits_of_the_users_are_drift_that_later_steps_build_on(project, tools, at_gate):
+    project.script(makes("a"), makes("b", shell="cp a.txt seen.txt"))
+    tools.plan_drive(**(id := tools.launch("plan", plan=TWO)))
+    tools.apply_step(id, "a")
+    if at_gate:
+        tools.plan_drive(**id)
+    project.git("switch", "-q", BRANCH)
+    project.commit({"a.txt": "fixed"})
+    assert at_gate or "has your commit" in tools.plan_drive(**id)["drift"][0]
+    early = tools.resume(**id)["approvalHash"]
+    project.commit({"more.txt": "more"})
+    project.git("switch", "-q", "main")
+    with pytest.raises(Refused, match="tip: "):
+        tools.resume(**id, approval_hash=early)
+    tools.resume(**id, approval_hash=tools.resume(**id)["approvalHash"])
+    tools.plan_drive(**id)
+    assert tools.apply_step(id, "b")["plan"]["status"] == "completed"
+    shown = [project.git("show", f"{BRANCH}:{name}.txt") for name in ("a", "seen", "more")]
+    assert shown == ["fixed", "fixed", "more"] and asked(project).count("b") == 1 + at_gate
+    assert tools.cleanup(**id, confirm=True, discard=True)["kept"] == {
+        BRANCH: "it has your commits"
+    }
 
 
 def test_the_planner_only_reads_and_is_asked_again_for_a_bad_plan(project, tools):

@@ -37,10 +37,10 @@ BUILT_IN = [{k: v for k, v in step(id).items() if k != "recipe"} for id in "ab"]
 
 
 @asynccontextmanager
-async def served(project):
+async def served(project, *flags):
     """A function that calls a tool of a real `chit mcp`, through the mcp package's own client."""
     server = StdioServerParameters(
-        command=CHIT, args=["mcp"], cwd=project.root, env=dict(os.environ)
+        command=CHIT, args=["mcp", *flags], cwd=project.root, env=dict(os.environ)
     )
     async with Client(server) as client:
 
@@ -106,6 +106,18 @@ def test_the_three_flows_pass_through_the_client_and_survive_a_restart(project):
     batch = anyio.run(end, *ids)
     assert heard and batch["status"] == "ready_for_review"
     assert project.chit("status", ids[2], "--json").json == batch
+
+
+@pytest.mark.slow
+def test_a_server_can_leave_the_global_config_out(project):
+    project.config(edit=EDIT)
+    project.global_config({"agents": "not an object"})
+
+    async def dry_run():
+        async with served(project, "--no-global") as call:
+            return await call("batch_start", tasks=[task("a")])
+
+    assert anyio.run(dry_run)["noGlobal"]
 
 
 class Wire:
@@ -282,7 +294,7 @@ def test_no_flag_of_the_command_line_is_left_in_advice():
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Error")
         for argument in [*node.args[1:], *node.keywords]
     ]
-    assert any("--max-iterations" in help for help in advice)
+    assert any("--task" in help for help in advice)
     for help in advice:
         told = error_text(ChitError("", help))
         assert not re.search("--[a-z]", re.sub("`(git|pipx) [^`]*`", "", told)), told

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from chit.orchestration.job import Job
 from chit.orchestration.views import job_json, job_summary_json, tasks_of
 from chit.render import job_results as results
 from chit.render.job import job_table, job_text, swept_text, task_row
-from chit.runs.events import Raised
+from chit.render.plain import flat, wrap
 from chit.runs.store import Store
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import stop_on_signals
@@ -25,6 +26,7 @@ from chit.system.stop import Stop
 
 if TYPE_CHECKING:
     from chit.api import Project
+    from chit.orchestration.resuming import Order
     from chit.orchestration.starting import Proposal, Request
     from chit.render.job_live import LiveTasks
 
@@ -88,14 +90,17 @@ def start(project: "Project", request: "Request", hash: str | None, as_json: boo
     show_proposal(proposal, ["chit", *sys.argv[1:]])
 
 
-def show_proposal(proposal: "Proposal", command: list[str]) -> None:
+def show_proposal(proposal: "Proposal", command: list[str], changes: Sequence[str] = ()) -> None:
     from chit.render.proposal import proposal_text
 
     show(proposal_text(proposal) + "\n")
     if proposal.compiled and proposal.compiled.diagnostics:
         show_diagnostics(proposal.compiled.diagnostics)
+    if changes:
+        show(wrap("\n  ".join(["Changed since it was approved:", *map(flat, changes)])) + "\n")
     show(
-        "Nothing has been started. To approve all of the above, and the env values too:\n"
+        f"Nothing has been {'resumed' if changes else 'started'}. "
+        "To approve all of the above, and the env values too:\n"
         f"  {shlex.join(command)} \\\n    --confirm {proposal.approval.hash}"
     )
 
@@ -124,30 +129,25 @@ def stop(job: Job, force: bool, as_json: bool) -> None:
     status(cancel(job, force), as_json)
 
 
-def resume(
-    job: Job,
-    hash: str | None,
-    raised: Raised,
-    answer: str | None,
-    task: str | None,
-    background: bool,
-    as_json: bool,
-) -> NoReturn:
-    from chit.orchestration import control
+def resume(job: Job, order: "Order", background: bool, as_json: bool) -> NoReturn:
+    from chit.orchestration import resuming
     from chit.render.proposal import drifted_result
 
-    resumed = control.resume(job, hash, raised, answer, task)
-    if isinstance(resumed, Job):
+    resumed = resuming.resume(job, order)
+    if isinstance(resumed, resuming.Resumed):
+        for note in resumed.notes:
+            tell(f"note: {note}")
         if not background:
-            drive(resumed, None, as_json, as_wait=True)
-        status(resumed, as_json)
+            drive(resumed.job, None, as_json, as_wait=True)
+        if as_json:
+            show_json(results.resumed_result(resumed))
+        else:
+            show(job_text(resumed.job))
         raise typer.Exit
     if as_json:
         show_json(drifted_result(resumed))
     else:
-        changes = "\n  ".join(["Changed since it was approved:", *resumed.changes])
-        show_proposal(resumed.proposal, ["chit", *sys.argv[1:]])
-        show(f"\n{changes}")
+        show_proposal(resumed.proposal, ["chit", *sys.argv[1:]], resumed.changes)
     raise typer.Exit(3)
 
 

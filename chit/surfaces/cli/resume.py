@@ -15,7 +15,11 @@ from chit.surfaces.cli.run_options import Background, MaxCost, MaxIterations, Ma
 def resume(
     run: AnyId = "last",
     answer: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The answer to the question it stopped at.")
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="The answer to its question. With --task at a plan's gate: why to redo the step.",
+        ),
     ] = None,
     max_iterations: MaxIterations = None,
     max_tokens: MaxTokens = None,
@@ -24,7 +28,11 @@ def resume(
         str | None, typer.Option(metavar="HASH", help="For a plan or batch: approve the changes.")
     ] = None,
     task: Annotated[
-        str | None, typer.Option(metavar="ID", help="For a batch: the task that the answer is for.")
+        str | None, typer.Option(metavar="ID", help="For a plan or batch: only this step or task.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="For a batch: go on at this scheduler, or `local`."),
     ] = None,
     background: Background = False,
     wait: Wait = False,
@@ -34,13 +42,20 @@ def resume(
 
     It runs the program that it started with, whatever has changed in the config since. For a
     plan or a batch, it tries each unsuccessful task again. Limits are then for each task that
-    is left, and one above the approved limit needs `--confirm`.
+    is left, and one that allows more than a plain resume needs `--confirm`.
     """
     raised = Raised(max_iterations, max_tokens, max_cost_usd)
     if job := job_named(run):
+        from chit.orchestration.resuming import Order
         from chit.surfaces.cli import jobs
 
         if wait:
             raise UsageError("`--wait` is for one run", f"resume {job.id} once the limit resets")
-        jobs.resume(job, confirm, raised, answer, task, background, as_json)
+        order = Order(hash=confirm, limits=raised, task=task, answer=answer, cluster=cluster)
+        jobs.resume(job, order, background, as_json)
+    for flag, value in (("--confirm", confirm), ("--task", task), ("--cluster", cluster)):
+        if value is not None:
+            raise UsageError(
+                f"`{flag}` is for a plan or a batch", "give its id, in place of a run's"
+            )
     attend(Project().reopen(run, raised, answer), background, wait, as_json)

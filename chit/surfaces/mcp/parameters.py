@@ -96,8 +96,8 @@ class Resume(Subject):
     is repeated. Limits are per task. Drift or a raised limit gives a new dry run instead.
     """
 
-    answer: str | None = about("The user's answer to the question it paused at.")
-    task_id: Word | None = about("The batch task it is for.")
+    answer: str | None = about("The user's answer, or why to redo a review_ready step.")
+    task_id: Word | None = about("Only this step or task.")
     max_iterations: Count | None = about("A new loop limit, counting past iterations.")
     max_tokens: Count | None = about("A new token budget.")
     max_cost_usd: Annotated[float, Field(gt=0, le=1e9)] | None = about("A new cost budget.")

@@ -35,7 +35,7 @@ _HEARTBEAT_SECONDS = 10
 Context = ServerRequestContext[Any]
 
 
-def build() -> Server[Any]:
+def build(use_global: bool) -> Server[Any]:
     tools = types.ListToolsResult(tools=listed_tools())
     threads = anyio.CapacityLimiter(math.inf)  # Waits must never crowd out a cancel.
 
@@ -48,7 +48,7 @@ def build() -> Server[Any]:
         if params.name not in TOOLS:
             help = suggest(params.name, TOOLS, "tools")
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {quote(params.name)}; {help}")
-        call = Call()
+        call = Call(use_global)
         async with anyio.create_task_group() as group:
             group.start_soon(_attend, context, call)
             # Cancelling waits for the thread, so that a run is ended and saved first.
@@ -65,9 +65,9 @@ def build() -> Server[Any]:
     )
 
 
-def serve() -> None:
+def serve(use_global: bool) -> None:
     async def main() -> None:
-        server = build()
+        server = build(use_global)
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 

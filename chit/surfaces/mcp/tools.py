@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 from chit import checker, stepping
 from chit.api import Project
-from chit.compiler import Compiler
 from chit.errors import UsageError
 from chit.frontend.jsontext import inline
 from chit.frontend.policy import read_checks
@@ -17,8 +16,8 @@ from chit.interpreter.execute import Attendant
 from chit.interpreter.launch import Launch
 from chit.ir.tasks import Choice
 from chit.json_values import Json
-from chit.orchestration import control, engine, planner, starting
-from chit.orchestration.cleanup import sweep
+from chit.orchestration import control, engine, planner, resuming, starting
+from chit.orchestration.cleanup import prune_approvals, sweep
 from chit.orchestration.job import Job, find
 from chit.orchestration.landing import apply_step
 from chit.orchestration.limits import require_approved_limit
@@ -44,7 +43,8 @@ Effect = Literal["reads", "adds", "destroys"]
 class Call:
     """One call in flight."""
 
-    def __init__(self) -> None:
+    def __init__(self, use_global: bool = True) -> None:
+        self.use_global = use_global
         self.stop = Stop()
         self.progress: Callable[[], str] = lambda: "working"
 
@@ -97,7 +97,7 @@ def chit_start(given: p.Start, call: Call) -> Json:
         allow_unenforced_permissions=given.allow_unenforced_permissions,
     )
     background = given.mode == "background"
-    project = _project(given)
+    project = _project(given, call)
     receipt, compiled = stepping.start(project, choice, launch, given.task, background)
     warnings = source_results.warnings_json(compiled.diagnostics)
     if not choice.target and not choice.required_checks:
@@ -107,7 +107,7 @@ def chit_start(given: p.Start, call: Call) -> Json:
 
 @tool("destroys")
 def chit_next(given: p.Next, call: Call) -> Json:
-    project = _project(given)
+    project = _project(given, call)
     run, attendant = project.store.find(given.run_id), Attendant(call.hear, call.stop)
     return runs.stepped_result(stepping.step(project, run, given.step_id, attendant))
 
@@ -152,11 +152,13 @@ def chit_cancel(given: p.Cancel, call: Call) -> Json:
 def chit_resume(given: p.Resume, call: Call) -> Json:
     raised = Raised(given.max_iterations, given.max_tokens, given.max_cost_usd)
     if isinstance(subject := _subject(given), Run):
-        pending = _project(given).reopen(subject.id, raised, given.answer)
+        pending = _project(given, call).reopen(subject.id, raised, given.answer)
         return runs.run_result(stepping.leave(pending, given.mode == "background"))
-    resumed = control.resume(subject, given.approval_hash, raised, given.answer, given.task_id)
-    if isinstance(resumed, Job):
-        return jobs.job_result(resumed)
+    order = resuming.Order(
+        hash=given.approval_hash, limits=raised, task=given.task_id, answer=given.answer
+    )
+    if isinstance(resumed := resuming.resume(subject, order), resuming.Resumed):
+        return jobs.resumed_result(resumed)
     return proposal.drifted_result(resumed)
 
 
@@ -174,24 +176,32 @@ def chit_cleanup(given: p.Cleanup, call: Call) -> Json:
     if isinstance(subject, Job):
         return jobs.cleanup_result(sweep(subject, given.confirm, given.discard))
     cleaned = clean(_store(given), [subject] if subject else [], given.discard, not given.confirm)
+    if given.confirm:
+        prune_approvals(_store(given))
     return runs.cleaned_result(cleaned, given.confirm)
 
 
 @tool("reads")
 def chit_check(given: p.Check, call: Call) -> Json:
-    report = checker.check(_folder(given), given.targets, against=given.against, surface="mcp")
+    report = checker.check(
+        _folder(given),
+        given.targets,
+        against=given.against,
+        surface="mcp",
+        use_global=call.use_global,
+    )
     return source_results.check_result(report)
 
 
 @tool("reads")
 def chit_inspect(given: p.Inspect, call: Call) -> Json:
-    return inspect_result(Compiler(_folder(given), surface="mcp"), given.target)
+    return inspect_result(_project(given, call).compiler, given.target)
 
 
 @tool("adds")
 def chit_orchestrate(given: p.Orchestrate, call: Call) -> Json:
     drafted = planner.orchestrate(
-        _project(given),
+        _project(given, call),
         given.goal,
         context=given.context,
         base_branch=given.base_branch,
@@ -205,7 +215,7 @@ def chit_orchestrate(given: p.Orchestrate, call: Call) -> Json:
 def chit_plan_start(given: p.PlanStart, call: Call) -> Json:
     if (given.plan is None) == (given.plan_path is None):
         raise UsageError("give the plan once", "pass either `plan` or `plan_path`")
-    project, path = _project(given), given.plan_path
+    project, path = _project(given, call), given.plan_path
     request = starting.Request(
         kind="plan",
         document=project.compiler.load(path) if path else inline("plan", given.plan),
@@ -241,7 +251,7 @@ def chit_batch_start(given: p.BatchStart, call: Call) -> Json:
         document=inline("batch", batch),
         allow_unenforced=given.allow_unenforced_permissions,
     )
-    return _gate(_project(given), request, given)
+    return _gate(_project(given, call), request, given)
 
 
 @tool("adds")
@@ -277,5 +287,5 @@ def _store(given: p.Parameters) -> Store:
     return Store.at(_folder(given))
 
 
-def _project(given: p.Parameters) -> Project:
-    return Project(_folder(given), surface="mcp")
+def _project(given: p.Parameters, call: Call) -> Project:
+    return Project(_folder(given), use_global=call.use_global, surface="mcp")
