@@ -49,7 +49,7 @@ ids, crashes = st.sampled_from(IDS), st.none() | st.integers(0, 12)
 
 
 def killed_at(moment, action):
-    """Act in a process that gets SIGKILL at its nth write or child process. True if it got there."""
+    """Act in a process that gets SIGKILL at its nth write or command. True if it got there."""
     if pid := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         assert code in (0, -signal.SIGKILL)
