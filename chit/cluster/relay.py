@@ -175,7 +175,10 @@ class _Attempt:
             error = self._task.exception()
             if isinstance(error, KilledWorker):
                 return self._gone
-            return f"a worker could not run it ({type(error).__name__}: {error})"
+            why = f"{type(error).__name__}: {error}"
+            if self._worker and not self._begun:  # Such as a full disk.
+                raise self._refusal(why, None)
+            return f"a worker could not run it ({why})"
         if self._task.done() and not self._stopping:
             return self._gone if self._task.status == "finished" else "the scheduler was lost"
         if self._stopping and self._stopping.reason:

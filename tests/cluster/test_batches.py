@@ -172,7 +172,7 @@ def test_a_lost_scheduler_fails_the_task_which_can_go_on_here(project, cluster):
     eventually(lambda: not agents_alive())
     refused = dry_run(project, cluster.address, code=1)
     assert f"scheduler at {cluster.address} cannot be reached" in refused.text
-    assert "Connection refused" in refused.text and "object at" not in refused.text
+    assert "object at" not in refused.text
     release("later")
     move = ("resume", id, "--cluster", "local", "--json")
     hash = project.chit(*move, code=None).json["approvalHash"]

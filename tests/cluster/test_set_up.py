@@ -59,7 +59,8 @@ def test_an_unfit_worker_that_joins_late_fails_no_task(project, cluster, unfit):
     later = [task(id, dependencies=["a"]) for id in "bcde"]
     launch(project, cluster.address, task("a"), *later)
     await_call(project, "a")
-    for number, how in enumerate(unfit.values()):
+    no_disk = {"env": {"XDG_CACHE_HOME": str(project.root / "README.md")}}
+    for number, how in enumerate([*unfit.values(), no_disk]):
         cluster.add_workers(str(number), **how)
     release("a")
     view = drive(project)
