@@ -16,6 +16,7 @@ from chit.interpreter.launch import Launch, Pending, create, reopen
 from chit.ir.digest import digest
 from chit.ir.program import Program
 from chit.runs import applying
+from chit.runs.ending import settled
 from chit.runs.events import Raised, Ready
 from chit.runs.journal import JournalReader
 from chit.runs.receipt import Receipt
@@ -144,7 +145,7 @@ def resume(
 
 def receipt(run_id: str = "last", *, cwd: str | Path = ".") -> Receipt:
     """What is known of a run, live or past."""
-    return Receipt.read(Store.at(Path(cwd)).find(run_id))
+    return settled(Store.at(Path(cwd)).find(run_id))
 
 
 def apply(run_id: str = "last", *, cwd: str | Path = ".", branch: str | None = None) -> Receipt:

@@ -13,11 +13,12 @@ def raise_if_spent(frame: Frame) -> None:
         outermost = not holder.parent
         tokens = _in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
         cost = _in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
+        whose = "" if outermost else f", which `{holder.program.id}` sets"
         if tokens is not None and spend.tokens >= tokens:
-            message = f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}"
+            message = f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}{whose}"
             raise pause(Pause("budget", message, limit="maxTokens"))
         if cost is not None and spend.cost_usd >= cost:
-            message = f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}"
+            message = f"${spend.cost_usd:.4g} spent of maxCostUsd ${cost:g}{whose}"
             raise pause(Pause("budget", message, limit="maxCostUsd"))
 
 

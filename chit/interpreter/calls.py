@@ -5,21 +5,20 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from chit.agents.call import CallFailed, Request
+from chit.agents.call import CallFailed, Reply, Request
 from chit.agents.replies import BadReply, read_json
 from chit.agents.sessions import Sessions
 from chit.analysis.bounds import ASKS_FOR_A_REPLY
 from chit.interpreter.budget import raise_if_spent
 from chit.interpreter.change_policy import policy_for_writer
 from chit.interpreter.frame import Frame, Result
-from chit.interpreter.halt import Halt, failure, pause
+from chit.interpreter.halt import failure, pause
 from chit.interpreter.templates import as_json_text, diff_folder, file_paths, fill
 from chit.ir.program import Call
-from chit.runs.events import Activity, Address, Attempt, Pause, Retracted, StepStarted
+from chit.runs.events import Activity, Address, Attempt, Calling, Pause, Retracted, StepStarted
 from chit.runs.wording import step_name
 from chit.system.files import write_private
 from chit.wording import listing
-from chit.workspace import trees
 
 BACKOFF_SECONDS = (1, 4, 15)
 _LONGEST_BACKOFF_SECONDS = 120
@@ -35,6 +34,12 @@ class Conversation:
         self._address = address
         self._recorder = frame.context.recorder
         self._participant = frame.program.participants[step.participant]
+        before = self._recorder.receipt.steps.get(address)
+        if not (before and before.replies):
+            raise_if_spent(frame)  # Before it is said to have started.
+        elif not self._participant.writes:
+            tree = before.started.tree  # Whatever is here now, its replies are about that one.
+        self.tree = tree
         self._prompt = fill(step.prompt, frame, step.id, tree)
         if self._participant.writes:
             self._prompt += policy_for_writer(frame, tree)
@@ -135,9 +140,10 @@ class Conversation:
             session=session,
             readable=self._readable(),
             allow_unenforced=self._recorder.receipt.ready.allow_unenforced,
-            sandboxed=context.place.restores,
+            sandboxed=self._recorder.receipt.ready.place == "sandbox",
         )
         submodules = context.place.submodule_edits() if participant.writes else b""
+        self._recorder.record(Calling(address=self._address))
         try:
             reply = context.answer(self._address, request, self._frame.stop)
         except CallFailed as failed:
@@ -153,46 +159,41 @@ class Conversation:
                     "so it started a new one."
                 )
             raise
-        stored = self._recorder.store(reply.text)
-        self._recorder.record(Attempt(address=self._address, usage=reply.usage, reply=stored))
-        incomplete = None
-        if participant.writes:
-            self._refuse_submodule_edits(submodules)
-            incomplete = self._note_refused(reply.refused)
-            context.watch.keep(self._address)
+        self._record(reply, submodules)
+        refused = context.watch.keep(self._address).refused if participant.writes else ()
         if sessions and reply.session:
             sessions.put(participant, env, reply.session)
-        if incomplete:
-            raise incomplete
+        if refused:  # Only now, while the reply is new, so that resuming goes on from it.
+            step, cli = step_name(self._address), participant.binding.adapter
+            self._recorder.note(f"{cli} refused to let step {step} write {', '.join(refused)}.")
+            raise failure(
+                f"step {step} is incomplete: {cli} refused to write {listing(refused, 20)}",
+                "its other edits are kept: resume to go on without these and make them yourself, "
+                "or run again with another agent as the writer",
+            )
         return reply.text
 
-    def _note_refused(self, refused: tuple[str, ...]) -> Halt | None:
-        """The failure, if the writer was kept from a file and found no other way to change it.
-
-        It comes once, when the reply is new, so that resuming goes on from that reply.
-        """
-        context = self._frame.context
-        if refused and (before := context.watch.tree):
-            changes = trees.changes(context.run.root, before, context.place.snapshot())
-            refused = tuple(sorted(set(refused) - {change.path for change in changes}))
-        if not refused:
-            return None
-        step, cli = step_name(self._address), self._participant.binding.adapter
-        self._recorder.note(f"{cli} refused to let step {step} write {', '.join(refused)}.")
-        return failure(
-            f"step {step} is incomplete: {cli} refused to write {listing(refused, 20)}",
-            "its other edits are kept: resume to go on without these and make them yourself, "
-            "or run again with another agent as the writer",
+    def _record(self, reply: Reply, submodules_before: bytes) -> None:
+        """A reply goes in the journal with all that is against it, so no death can part them."""
+        context, stored = self._frame.context, self._recorder.store(reply.text)
+        attempt = Attempt(
+            address=self._address, usage=reply.usage, reply=stored, refused=reply.refused
         )
-
-    def _refuse_submodule_edits(self, before: bytes) -> None:
-        """Checks would see them and the patch could not carry them, which is a false success."""
-        context = self._frame.context
-        if (edits := context.place.submodule_edits()) not in (before, b""):
-            write_private(saved := context.run.left_out / "submodules.patch", edits)
+        error: str | None = "its submodules could not be read"
+        saved = context.run.left_out / "submodules.patch"
+        try:
+            edits = context.place.submodule_edits() if self._participant.writes else b""
+            if edits in (submodules_before, b""):
+                error = None
+            else:  # Checks would see them and the patch lack them, which is a false success.
+                error = "edited a submodule, which a patch cannot carry"
+                write_private(saved, edits)
+        finally:
+            self._recorder.record(replace(attempt, error=error))
+        if error:
             context.watch.set_aside(self._address)
             raise failure(
-                f"step {step_name(self._address)} edited a submodule, which a patch cannot carry",
+                f"step {step_name(self._address)} {error}",
                 f"those edits are in {saved}; to change a submodule, run chit inside it",
             )
 
@@ -223,6 +224,7 @@ def run_reader(frame: Frame, step: Call, address: Address) -> Result:
     watch = frame.context.watch
     with watch.reading(address) as tree:
         frame.raise_if_halted()
-        result = Conversation(frame, step, address, tree).result()
+        conversation = Conversation(frame, step, address, tree)
+        result = conversation.result()
         watch.verify(address)
-    return replace(result, tree=tree)
+    return replace(result, tree=conversation.tree)

@@ -68,4 +68,5 @@ def run_command(
         outcome = "timeout" if exit.ended_by == "timeout" else "passed" if code == 0 else "failed"
         if outcome == "timeout":
             output = f"{output}\n[timed out after {command.timeout:g}s]".strip()
-    return CommandResult(" ".join(command.argv), outcome, code, output, started, now() - started)
+    label = " ".join(command.argv)
+    return CommandResult(str(command), outcome, code, output, started, now() - started, label)

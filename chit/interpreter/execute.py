@@ -24,7 +24,7 @@ from chit.runs.ending import end
 from chit.runs.events import Activity, Address, Answered, Done, Pause, Started, Waiting, now
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Listener, Recorder
-from chit.runs.wording import step_name
+from chit.runs.wording import step_name, step_path
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
@@ -33,6 +33,7 @@ from chit.workspace.sandbox import open_sandbox
 from chit.workspace.workplace import Workplace
 
 _UNKNOWN_RESET_SECONDS = 15 * 60
+_REVIEWS = ("step-equals", "step-json", "verdict")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Att
     stop = StopOnRequest(recorder.run, attendant.stop)
     try:
         recorder.reserve_room()
-        with _context(recorder, program, env) as context, _reporting_moves(context):
+        with _context(recorder, program, env, stop) as context, _reporting_moves(context):
             done = _run(context, program, stop, attendant)
             with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
                 done = replace(done, stranded=save_stranded(recorder.receipt, context.place))
@@ -100,7 +101,7 @@ def _sit_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -
     """Whether the pause is over. The run's clock stands still meanwhile."""
     if why.reason == "question" and attendant.ask:
         recorder.record(Waiting(pause=why))
-        answer = attendant.ask(why.message + " [yes/no]" * why.gate)
+        answer = attendant.ask(_as_asked(why))
         if answer is not None:
             recorder.record(Answered(address=why.address, answer=answer))
         return answer is not None
@@ -113,11 +114,16 @@ def _sit_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -
     return False
 
 
+def _as_asked(question: Pause) -> str:
+    text = question.message.rstrip()
+    return text + ("\n[yes/no]" if "\n" in text else " [yes/no]") * question.gate
+
+
 @contextmanager
-def _context(recorder: Recorder, program: Program, env: EnvValues) -> Iterator[Context]:
+def _context(recorder: Recorder, program: Program, env: EnvValues, stop: Stop) -> Iterator[Context]:
     replies = recorder.receipt.ready.replies
     with (
-        _open_place(recorder, program) as place,
+        _open_place(recorder, program, stop) as place,
         Children(
             str(recorder.run.folder), [recorder.lock.descriptor, *place.lock_descriptors]
         ) as children,
@@ -144,14 +150,18 @@ def _context(recorder: Recorder, program: Program, env: EnvValues) -> Iterator[C
         )
 
 
-def _open_place(recorder: Recorder, program: Program) -> AbstractContextManager[Workplace]:
+def _open_place(
+    recorder: Recorder, program: Program, stop: Stop
+) -> AbstractContextManager[Workplace]:
     run, receipt = recorder.run, recorder.receipt
     base = receipt.ready.base
     if receipt.ready.place != "sandbox" or not base:
         return nullcontext(Workplace(run.root))
     # A set-up runs again at a resume, and may count on starting from nothing.
     resuming = bool(receipt.steps) and not any(member.sandbox.setup for member in program.family)
-    return open_sandbox(run.root, run.id, base, program.folder, paths_to_copy(program), resuming)
+    return open_sandbox(
+        run.root, run.id, base, program.folder, paths_to_copy(program), resuming, stop
+    )
 
 
 @contextmanager
@@ -174,9 +184,9 @@ def _reporting_moves(context: Context) -> Iterator[None]:
 def _note_outdated_routines(recorder: Recorder) -> None:
     receipt = recorder.receipt
     last = {
-        address[0].step: (address, judged)
+        step_path(address): (address, judged)
         for (address, _, _), judged in receipt.judgements.items()
-        if address and any(signal.details["kind"] != "checks-pass" for signal in judged.signals)
+        if address and any(signal.details["kind"] in _REVIEWS for signal in judged.signals)
     }
     for address, judged in last.values():
         if receipt.ready.place != "checkout" and judged.tree != receipt.tree:

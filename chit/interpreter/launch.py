@@ -19,13 +19,14 @@ from chit.ir.digest import digest
 from chit.ir.participants import Participant
 from chit.ir.program import Program, templates
 from chit.ir.template import RunRef
+from chit.runs.advice import going_on
 from chit.runs.ending import end, save_sandbox, settle
 from chit.runs.events import Answered, Done, Kept, Pause, Raised, Ready, Resumed
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
-from chit.runs.wording import branch_command, more_iterations
+from chit.runs.wording import branch_command
 from chit.system.git import outside_git
 from chit.system.lock import Lock
 from chit.system.process import start_detached
@@ -188,7 +189,7 @@ def _refuse_conflicts(program: Program, launch: Launch) -> None:
     required = any(STABLE_SCOPE in member.requires for member in program.family)
     if (sessions or required) and not launch.scope:
         raise UsageError(
-            f"`{program.id}` needs a scope ({STABLE_SCOPE}): its agents remember earlier calls",
+            f"`{program.id}` needs a scope: its agents remember earlier calls",
             "name one with `--scope NAME`; runs with the same scope share their sessions",
         )
 
@@ -208,9 +209,10 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
         if budget is not None and budget <= spent:
             raise UsageError(f"{receipt.id} has already spent {spent:g}", "give a higher total")
     if done and (limit := done.out_of_iterations) and (raised.max_iterations or 0) <= limit:
+        advice = going_on(receipt)
         raise ChitError(
             f"{receipt.id} has reached its iteration limit of {limit}",
-            f"use `chit resume {receipt.id} --max-iterations {more_iterations(limit)}`",
+            f"use `{advice.command}` ({advice.why})" if advice else None,
         )
     if raised.max_iterations and raised.max_iterations < len(receipt.iterations):
         raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")

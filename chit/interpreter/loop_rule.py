@@ -8,7 +8,7 @@ from chit.interpreter.frame import Result
 from chit.interpreter.templates import MISSING, field
 from chit.interpreter.verdict import read_verdict
 from chit.ir.loop import ChecksPass, Condition, FieldEquals, Loop, Proceeds, TextEquals
-from chit.ir.program import Call, Program
+from chit.ir.program import Call, Program, Routine
 from chit.runs.events import Decision, Signal
 
 Results = Mapping[str, Result]
@@ -27,6 +27,16 @@ def judge(program: Program, loop: Loop, results: Results) -> tuple[Decision, tup
         )
         for step in program.steps
         if isinstance(step, Call) and not results[step.id].ok
+    )
+    signals += (
+        Signal(
+            f"the checks of {step.id} still pass",
+            "continue",
+            f"in {step.id}, on the later files: {results[step.id].error}",
+            {"kind": "step-failed", "stepId": step.id},
+        )
+        for step in program.steps
+        if isinstance(step, Routine) and not results[step.id].ok
     )
     decisions = [signal.decision for signal in signals]
     return min(decisions, key=_GRAVEST_FIRST.index, default="converged"), tuple(signals)

@@ -1,32 +1,40 @@
 """Runs a Program. Resuming is running it again, with finished steps taken from the journal."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 from chit.analysis.graph import graph
+from chit.interpreter import stale
 from chit.interpreter.change_policy import breach_of_policy
 from chit.interpreter.frame import Frame, Result
 from chit.interpreter.halt import Halt, pause
 from chit.interpreter.loop_rule import feedback, judge
 from chit.interpreter.scheduler import run_steps
-from chit.interpreter.stale import outdated_checks, stale_verdicts, steps_to_repeat
 from chit.interpreter.steps import run_step
 from chit.interpreter.stride import Stride, progress
 from chit.ir.loop import Loop
+from chit.ir.program import Step
 from chit.runs.events import Done, Hop, Judged, Pause, Signal
 from chit.runs.wording import step_name
 from chit.wording import listing
 
+_ONE_PASS = Loop((), 1, declared=False)
+"""For a routine with no loop, whose nested checks must still hold when it ends."""
+
 
 def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
     """The routine's output, about the tree that it left. Anything but success is a Halt."""
-    program, loop = frame.program, frame.program.loop
+    program = frame.program
+    loop = program.loop or (_ONE_PASS if stale.nested_checks(program) else None)
+    if loop is stale.RECHECK:
+        _iterate(frame, None)
+        judged = _conclude(frame, stale.RECHECK)
+        return Result(ok=judged.decision == "converged", error=_why(judged), tree=judged.tree)
     if loop:
         ending, tree = _loop(frame, loop, stride)
         ending = ending and (breach_of_policy(frame, tree) or ending)
     else:
         _iterate(frame, stride)
-        _check_again(frame)
         tree = frame.context.watch.tree
         ending = breach_of_policy(frame, tree)
     if ending and frame.parent:
@@ -48,20 +56,12 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
     tree, unchanged = frame.entry_tree, 0
     while True:
         is_new = (frame.address, frame.iteration + 1, False) not in receipt.judgements
-        _iterate(frame, None if loop.declared else stride)
-        if judge(frame.program, loop, frame.results)[0] == "converged":
-            _check_again(frame)
-        judged = _judge(frame, loop, again=False)
-        if judged.stale:
-            _run(
-                frame,
-                steps_to_repeat(frame.program, judged.stale, frame.results, judged.tree),
-                True,
-            )
-            judged = _judge(frame, loop, again=True)
+        _iterate(frame, None if loop.declared or frame.iteration else stride)
+        judged = _conclude(frame, loop)
         unchanged = unchanged + 1 if judged.tree == tree else 0
         tree = judged.tree
         if judged.decision == "converged":
+            _note_nested_preconditions(frame, tree)
             return None, tree
         if ending := _ending(frame, loop, judged, limit, unchanged):
             return replace(ending, loop=frame.address if ending.out_of_iterations else ()), tree
@@ -73,8 +73,7 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
 
 def _ending(frame: Frame, loop: Loop, judged: Judged, limit: int, unchanged: int) -> Done | None:
     """Why the loop stops short of converging after this iteration, if it does."""
-    why = judged.unmet or f"the tree kept moving after {listing(judged.stale)}"
-    receipt = frame.context.recorder.receipt
+    why, receipt = _why(judged), frame.context.recorder.receipt
     out = frame.iteration if frame.iteration >= limit else None
     if out or (frame.address, frame.iteration) not in receipt.overruled:
         if judged.decision in ("blocked", "needs-decision"):
@@ -85,32 +84,64 @@ def _ending(frame: Frame, loop: Loop, judged: Judged, limit: int, unchanged: int
     return Done(status="did-not-converge", error=why, out_of_iterations=out) if out else None
 
 
+def _why(judged: Judged) -> str | None:
+    if judged.stale:
+        return f"the tree kept moving after {listing(judged.stale)}"
+    return judged.unmet or None
+
+
 def _iterate(frame: Frame, stride: Stride | None) -> None:
+    program = frame.program
     frame.iteration += 1
-    frame.previous, frame.results = frame.results, {}
-    nodes = graph(frame.program)
-    if not stride:
-        _run(frame, nodes)
-        return
-    done, ready = progress(frame.program, frame.context.recorder.receipt, frame.iteration)
-    _run(frame, {*done, *([stride.only] if stride.only else ready)})
-    if len(frame.results) < len(nodes):
-        raise pause(Pause("step", f"{len(frame.results)} of {len(nodes)} steps are done"))
+    frame.previous, frame.results = frame.results, stale.sure_to_fail(program, frame.results)
+    ids = program.position.keys() - frame.results.keys()
+    if stride:
+        done, ready = progress(program, frame.context.recorder.receipt)
+        ids = {*done, *([stride.only] if stride.only else ready)}
+
+    def run(step: Step) -> None:
+        if step.id in ids:
+            frame.results[step.id] = _run(frame, step, Hop(frame.iteration, step.id))
+
+    _schedule(frame, run)
+    if len(frame.results) < len(program.steps):
+        raise pause(Pause("step", f"{len(frame.results)} of {len(program.steps)} steps are done"))
 
 
-def _run(frame: Frame, ids: Collection[str], again: bool = False) -> None:
+def _conclude(frame: Frame, loop: Loop) -> Judged:
+    """The last word on an iteration, for which its stale verdicts are renewed, once."""
+    judged = _judge(frame, loop, again=False)
+    if not judged.stale:
+        return judged
+    program, results = frame.program, frame.results
+    repeated = stale.steps_to_repeat(program, loop, judged.stale, results, judged.tree)
+
+    def renew(step: Step) -> None:
+        hop = Hop(frame.iteration, step.id, again=True)
+        if step.id in repeated:
+            results[step.id] = _run(frame, step, hop)
+            return
+        if gate := stale.gate_to_repeat(program, step, repeated):
+            _run(frame, gate, hop if step.kind == "ask" else hop._replace(step=f"{step.id} (gate)"))
+        if step.id in judged.stale:
+            checked = _run(frame, stale.nested_checks(program)[step.id], hop)
+            results[step.id] = replace(checked, output=results[step.id].output)
+
+    _schedule(frame, renew)
+    return _judge(frame, loop, again=True)
+
+
+def _run(frame: Frame, step: Step, hop: Hop) -> Result:
+    return run_step(frame, step, (*frame.address, hop), run_routine)
+
+
+def _schedule(frame: Frame, run: Callable[[Step], None]) -> None:
+    """`run` gets every step, even one that is not to run, for the order that passes through it."""
     nodes, context = graph(frame.program), frame.context
-
-    def run(id: str) -> None:
-        if id in ids:
-            address = (*frame.address, Hop(frame.iteration, id, again))
-            frame.results[id] = run_step(frame, frame.program.step(id), address, run_routine)
-
     try:
-        # Steps that are not to run stay in the graph, for the order that passes through them.
         run_steps(
             {id: node.needs for id, node in nodes.items()},
-            run,
+            lambda id: run(frame.program.step(id)),
             frame.program.limits.max_parallel,
             lambda id: context.watch.checks_first and nodes[id].effects.checks,
         )
@@ -119,9 +150,16 @@ def _run(frame: Frame, ids: Collection[str], again: bool = False) -> None:
         raise
 
 
-def _check_again(frame: Frame) -> None:
-    if step := outdated_checks(frame.program, frame.results):
-        run_step(frame, step, (*frame.address, Hop(frame.iteration, step.id)), run_routine)
+def _note_nested_preconditions(frame: Frame, tree: str | None) -> None:
+    """The author of a nested routine meant its checks as a verdict, so the user is told."""
+    exempt = stale.preconditions(frame.program)
+    for id in stale.nested_checks(frame.program):
+        if id in exempt and frame.results[id].tree != tree:
+            name = step_name((*frame.address, Hop(frame.iteration, id)))
+            frame.context.recorder.note(
+                f"The checks of {name} come before the first writer, so they are a precondition "
+                "and not about the final patch."
+            )
 
 
 def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:
@@ -136,17 +174,17 @@ def _judge(frame: Frame, loop: Loop, again: bool) -> Judged:
             "the change policy holds", "blocked", breach.error or "", {"kind": "change-policy"}
         )
         decision, signals = "blocked", (*signals, signal)
-    stale: tuple[str, ...] = ()
+    outdated: tuple[str, ...] = ()
     if decision == "converged" and frame.program.sandboxed:
-        stale = stale_verdicts(frame.program, loop, frame.results, tree)
+        outdated = stale.stale_verdicts(frame.program, loop, frame.results, tree)
     judged = Judged(
         address=frame.address,
         iteration=frame.iteration,
         again=again,
         tree=tree,
-        decision="continue" if stale else decision,
+        decision="continue" if outdated else decision,
         signals=signals,
-        stale=stale,
+        stale=outdated,
     )
     if not before or replace(before, at=judged.at) != judged:
         recorder.record(judged)

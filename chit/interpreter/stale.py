@@ -1,43 +1,49 @@
-"""Finds the verdicts that are about an older tree than the one that would become the patch."""
+"""Finds the verdicts that are about an older tree than the one that would become the patch.
 
-from collections.abc import Mapping
+A verdict is a step that the loop rule reads, or the checks that a routine step converged by.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from chit.analysis.gates import shown
 from chit.analysis.graph import graph
+from chit.analysis.verdicts import named_by_until, with_sources
 from chit.interpreter.frame import Result
 from chit.ir.loop import ChecksPass, Loop
-from chit.ir.program import Format, Program, Routine
+from chit.ir.program import Ask, Check, Format, Program, Routine, Step
+from chit.ir.summary import summary
+from chit.ir.template import InputRef, RunRef, StepRef
+
+Results = Mapping[str, Result]
+
+RECHECK = Loop((ChecksPass(),), 1, declared=False)
+"""The loop of a routine cut down to its checks. Their failure is for its parent to judge."""
 
 
 def stale_verdicts(
-    program: Program, loop: Loop, results: Mapping[str, Result], tree: str | None
+    program: Program, loop: Loop, results: Results, tree: str | None
 ) -> tuple[str, ...]:
-    nodes = graph(program)
-    verdicts = {c.step for c in loop.until if not isinstance(c, ChecksPass)}
-    if ChecksPass() in loop.until:
-        verdicts |= {step.id for step in program.checks}
-    for step in reversed(program.steps):  # A format only passes on what other steps judged.
-        if isinstance(step, Format) and step.id in verdicts:
-            verdicts.update(nodes[step.id].data)
-            if not nodes[step.id].effects.reads_tree:
-                verdicts.remove(step.id)
-    verdicts -= _preconditions(program)
-    return tuple(id for id in nodes if id in verdicts and results[id].tree != tree)
+    verdicts = {*_read_by(loop, program), *nested_checks(program)} - preconditions(program)
+    return tuple(id for id in graph(program) if id in verdicts and results[id].tree != tree)
 
 
 def steps_to_repeat(
-    program: Program, stale: tuple[str, ...], results: Mapping[str, Result], tree: str | None
+    program: Program, loop: Loop, stale: Collection[str], results: Results, tree: str | None
 ) -> set[str]:
-    """The stale verdicts, their stale read-only feeders, and the formats that read any of them."""
-    nodes, preconditions = graph(program), _preconditions(program)
-    again = set(stale)
+    """The stale verdicts, their stale read-only feeders, and the formats that read any of them.
+
+    A routine step is not among them if only its checks are stale.
+    """
+    nodes, left_alone = graph(program), {*preconditions(program), *nested_checks(program)}
+    again = _read_by(loop, program).intersection(stale)
     for id in reversed(nodes):
         if id in again:
             again.update(
                 feeder
                 for feeder in nodes[id].data
                 if not nodes[feeder].effects.exclusive
-                and feeder not in preconditions
+                and feeder not in left_alone
                 and results[feeder].tree != tree
             )
     for step in program.steps:
@@ -46,42 +52,75 @@ def steps_to_repeat(
     return again
 
 
-def outdated_checks(program: Program, results: Mapping[str, Result]) -> Routine | None:
-    """A step that repeats the last nested checks, if a writer followed them and no check did."""
-    nodes = graph(program)
-    last_check = next((id for id in reversed(nodes) if nodes[id].effects.checks), None)
-    last_writer = next((id for id in reversed(nodes) if nodes[id].effects.writes), None)
-    if not last_check or not last_writer:
-        return None
-    step = program.step(last_check)
-    outdated = program.position[last_check] < program.position[last_writer]
-    if (
-        not isinstance(step, Routine)
-        or not outdated
-        or results[last_check].tree == results[last_writer].tree
-    ):
-        return None
-    checks = _counted_checks(step.program)
-    return Routine(id=f"{step.id} (its checks again)", program=checks) if checks else None
+def gate_to_repeat(program: Program, step: Step, repeated: Collection[str]) -> Ask | None:
+    """Its question, if repeating changes what it showed. Analysis trusts what a gate has shown."""
+    match step:
+        case Ask(gate=True):
+            question = step.question
+        case Routine(program=child):  # Entering it would also pay for its calls again.
+            question = (f"What `{step.id}` showed you has changed. Go on with this?",)
+            for name, template in step.inputs.items():
+                if shown(child).before(InputRef(name), len(child.steps)):
+                    question += ("\n\n", *template)
+        case _:
+            return None
+    outdated = any(isinstance(part, StepRef) and part.step in repeated for part in question)
+    if RunRef("diff") in question:
+        outdated |= any(graph(program)[id].effects.writes for id in repeated)
+    return Ask(id=step.id, question=question, gate=True) if outdated else None
 
 
-def _counted_checks(program: Program) -> Program | None:
-    """The routine cut down to the checks that it converged by, or else its last child so cut."""
-    preconditions = _preconditions(program)
-    checks = [step for step in program.checks if step.id not in preconditions]
-    if checks and program.loop and ChecksPass() in program.loop.until:
-        steps = tuple(replace(step, confirms=None) for step in checks)
-        once = Loop((ChecksPass(),), 1, declared=False)
-        return Program(id=program.id, folder=program.folder, steps=steps, loop=once)
-    children = (s.program for s in reversed(program.steps) if isinstance(s, Routine))
-    child = next((c for c in children if any(n.effects.checks for n in graph(c).values())), None)
-    return child and _counted_checks(child)
+def sure_to_fail(program: Program, last: Results) -> dict[str, Result]:
+    """Stand-ins for the routine steps whose checks have failed, with no writer since.
+
+    Entering one would fail the run before a writer could mend it. Its stand-in is about no tree,
+    so the checks are run again before the loop converges.
+    """
+    waiting = {}
+    for id, node in graph(program).items():
+        if node.effects.writes:
+            break
+        unmet = id in last and (not last[id].ok or last[id].skipped)
+        if unmet and id in nested_checks(program) and not node.effects.asks:
+            waiting[id] = Result(last[id].output, skipped=True)
+    return waiting
 
 
-def _preconditions(program: Program) -> set[str]:
-    """Checks before the first writer, when another follows the last."""
+@summary
+def nested_checks(program: Program) -> Mapping[str, Routine]:
+    """Each routine step that converges by checks, at any depth, cut down to those."""
+    return {
+        step.id: Routine(id=step.id, program=checks)
+        for step in program.steps
+        if isinstance(step, Routine) and (checks := _only_checks(step.program))
+    }
+
+
+@summary
+def _only_checks(program: Program) -> Program | None:
+    counted: dict[str, Check | Routine] = {**nested_checks(program)}
+    if program.loop and ChecksPass() in program.loop.until:
+        counted |= {step.id: replace(step, confirms=None) for step in program.checks}
+    ids = sorted(counted.keys() - preconditions(program), key=program.position.__getitem__)
+    steps = tuple(counted[id] for id in ids)
+    return Program(id=program.id, folder=program.folder, steps=steps, loop=RECHECK) if ids else None
+
+
+def preconditions(program: Program) -> set[str]:
+    """Checks before the first writer, when another follows the last. Either may be nested."""
     writers = [index for index, node in enumerate(graph(program).values()) if node.effects.writes]
-    checks = [program.position[step.id] for step in program.checks]
-    if not writers or not checks or checks[-1] < writers[-1]:
+    ids = [*(step.id for step in program.checks), *nested_checks(program)]
+    if not writers or all(program.position[id] < writers[-1] for id in ids):
         return set()
-    return {program.steps[index].id for index in checks if index < writers[0]}
+    return {id for id in ids if program.position[id] < writers[0]}
+
+
+def _read_by(loop: Loop, program: Program) -> set[str]:
+    """A format only passes on what other steps judged, unless it reads the diff."""
+    nodes = graph(program)
+    checks = program.checks if ChecksPass() in loop.until else ()
+    return {step.id for step in checks} | {
+        id
+        for id in with_sources(program, named_by_until(program))
+        if nodes[id].effects.reads_tree or not isinstance(program.step(id), Format)
+    }

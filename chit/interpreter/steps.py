@@ -1,6 +1,7 @@
 """Runs one step, or takes its result from the journal. Either way it is on disk afterwards."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from chit.errors import ChitError, explained
 from chit.interpreter.calls import run_reader, run_writer
@@ -89,7 +90,7 @@ def _ask(frame: Frame, step: Ask, address: Address) -> Result:
     why = Pause("question", question, address, gate=step.gate)
     if answer is None:
         raise pause(why)
-    if step.gate and answer.strip().lower() not in ("y", "yes"):
+    if step.stops_at(answer):
         error = f"the gate {step_name(address)} was answered {answer!r}, not yes"
         raise Halt(Done(status="blocked", error=error, pause=why))
     return Result(answer, tree=tree)
@@ -114,4 +115,6 @@ def _routine(frame: Frame, step: Routine, address: Address, enter: Enter) -> Res
             parent=frame,
         )
     )
-    return Result(diff(frame, entry, result.tree), tree=result.tree) if child.sandboxed else result
+    if child.sandboxed:
+        return replace(result, output=diff(frame, entry, result.tree), is_json=False)
+    return result

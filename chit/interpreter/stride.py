@@ -16,10 +16,10 @@ class Stride:
     """The one ready step to run."""
 
 
-def progress(program: Program, receipt: Receipt, iteration: int = 1) -> tuple[set[str], list[str]]:
+def progress(program: Program, receipt: Receipt) -> tuple[set[str], list[str]]:
     """The Program's own steps that are finished, and those that could start now."""
     nodes = graph(program)
-    records = {id: receipt.steps.get((Hop(iteration, id),)) for id in nodes}
+    records = {id: receipt.steps.get((Hop(1, id),)) for id in nodes}
     done = {id for id, record in records.items() if record and record.result}
     return done, [
         id for id, node in nodes.items() if id not in done and done.issuperset(node.needs)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from chit.errors import ChitError
 from chit.interpreter.halt import Halt, Halts, failure
+from chit.runs.ending import kept
 from chit.runs.events import Address, ChecksFirst, Kept, Retracted, now
 from chit.runs.recorder import Recorder
 from chit.runs.wording import step_name
@@ -66,15 +67,17 @@ class TreeWatch:
                 raise self._blame(self._unverified, tree)
             if tree != self.tree:
                 self._recorder.note(
-                    f"{self._changed(tree)} changed in your checkout while the read-only step "
-                    f"{step_name(address)} ran. chit left them as they are."
+                    f"{listing(self._changed(tree))} changed in your checkout while the read-only "
+                    f"step {step_name(address)} ran. chit left them as they are."
                 )
                 self._recorder.record(Kept(address=(), tree=self._adopt(tree)))
             self._unverified = list(self._readers - {address})
 
-    def keep(self, address: Address) -> None:
+    def keep(self, address: Address) -> Kept:
         """Make what a writer left the tree that later steps, and a resume, start from."""
-        self._recorder.record(Kept(address=address, tree=self._adopt(self._place.snapshot())))
+        event = kept(self._recorder.receipt, address, self._adopt(self._place.snapshot()))
+        self._recorder.record(event)
+        return event
 
     def set_aside(self, address: Address) -> None:
         """Keep what a writer that did not finish left, and take it out of the sandbox."""
@@ -101,13 +104,10 @@ class TreeWatch:
                 moved = self._place.snapshot()
                 if moved == self.tree or not self._unverified or not self._place.restores:
                     return result, self._end_check(moved)
-                # Either side may have moved it. Running the check alone tells which, for free.
                 self._recorder.record(ChecksFirst())
                 self._turn.wait_for(lambda: not self._readers)
-                self._place.restore(self.tree or moved)
-                self._place.remove_ignored(began)  # Or a stamp file would say the work is done.
-                result = check()
-                if (left := self._place.snapshot()) == self.tree:
+                result, left = self._alone(check, moved, began)
+                if left == self.tree:
                     raise self._blame(self._unverified, moved)
                 return result, self._end_check(left)
         except BaseException:
@@ -115,6 +115,17 @@ class TreeWatch:
                 self._check_wanted = False
                 self._turn.notify_all()
             raise
+
+    def _alone(self, check: Callable[[], T], moved: str, began: int) -> tuple[T, str]:
+        """Either side may have moved the tree. Running the check alone tells which, for free."""
+        self._place.restore(self.tree or moved)
+        result, left = check(), self._place.snapshot()
+        if set(self._changed(moved)) <= set(self._changed(left)):
+            return result, left
+        # A stamp from its first run may have told it that the rest was done.
+        self._place.restore(self.tree or moved)
+        with self._place.without_ignored(since=began):
+            return check(), self._place.snapshot()
 
     def _end_check(self, left: str) -> str:
         if left != self.tree:
@@ -148,14 +159,14 @@ class TreeWatch:
             and step.finished.at >= since
         ]
         self._recorder.record(Retracted(addresses=(*calls, *derived)))
-        who = " or ".join(map(step_name, calls))
+        who, what = " or ".join(map(step_name, calls)), listing(self._changed(tree))
         halt = failure(
-            f"the read-only step {who} changed {self._changed(tree)}; the change was undone",
+            f"the read-only step {who} changed {what}; the change was undone",
             "tell that agent not to edit, or give it write permission",
         )
         self._halts.add(halt)  # At once, so that no waiting call starts.
         return halt
 
-    def _changed(self, tree: str) -> str:
+    def _changed(self, tree: str) -> list[str]:
         changes = trees.changes(self._recorder.run.root, self.tree or tree, tree)
-        return listing([change.path for change in changes])
+        return [change.path for change in changes]

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from chit.errors import ChitError
+from chit.runs.branches import branch_with_work
 from chit.runs.ending import settle
 from chit.runs.events import now
-from chit.runs.receipt import Receipt
 from chit.runs.recorder import Busy, Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
@@ -66,14 +66,16 @@ def _save(run: Run, cleaned: Cleaned, dry_run: bool) -> None:
         cleaned.kept[run.id] = error.message
 
 
-def _reason_to_keep(receipt: Receipt) -> str | None:
+def _reason_to_keep(recorder: Recorder) -> str | None:
+    receipt = recorder.receipt
     if receipt.status in ("paused", "interrupted"):
         return f"it is {receipt.status}, and can be resumed"
     if receipt.ready.part_of:
         return f"it belongs to {receipt.ready.part_of}"
-    taken = receipt.is_applied or (receipt.applied and receipt.applied.branch)
-    if receipt.patch and not taken and patch_state(receipt) != "applied":
-        return "its changes were never applied"
+    settle(recorder)
+    waiting = receipt.work and not receipt.is_applied and patch_state(receipt) != "applied"
+    if waiting and not branch_with_work(receipt):
+        return "its changes are neither applied nor on a branch"
     if receipt.run.left_out.exists():
         return f"{receipt.run.left_out} has work that no patch could carry"
     return None
@@ -84,7 +86,7 @@ def _remove(run: Run, cleaned: Cleaned, owners: set[str], discard: bool, dry_run
     try:
         with Recorder.take(run, patience=0.05) as recorder:
             recorder.receipt.live = False
-            if not discard and (reason := _reason_to_keep(recorder.receipt)):
+            if not discard and (reason := _reason_to_keep(recorder)):
                 cleaned.kept[run.id] = reason
                 return
             if not dry_run:

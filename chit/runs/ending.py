@@ -8,13 +8,15 @@ from chit.agents.run_later import is_run_later
 from chit.analysis.shell import scripts
 from chit.errors import ChitError
 from chit.ir.program import Program
-from chit.runs.events import SUCCESSES, Done, Kept, Patch, Retracted, StepFinished
+from chit.runs.events import SUCCESSES, Address, Done, Kept, Patch, Retracted, StepFinished
+from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
+from chit.runs.run import Run
 from chit.runs.views import receipt_json
 from chit.system.files import write_private
-from chit.workspace import lfs, trees
+from chit.workspace import trees
 from chit.workspace.index import snapshot_checkout
-from chit.workspace.pool import rescue
+from chit.workspace.pool import rescuing
 
 
 def end(recorder: Recorder, program: Program, done: Done) -> None:
@@ -37,13 +39,32 @@ def write_receipt(recorder: Recorder) -> None:
 
 
 def settle(recorder: Recorder) -> None:
-    """If the run's process died, save what it left in its sandbox and give it an ending."""
+    """Give a run that nobody is executing an ending, with all of its work in the patch.
+
+    Its process may have died, or have been unable to capture its sandbox or to write the patch.
+    """
     run, receipt = recorder.run, recorder.receipt
-    if receipt.done:
-        return
-    at = receipt.last_at
-    cut_off_steps(recorder)
-    end(recorder, run.program(), Done(at=at, status="interrupted", error="its process died"))
+    if not receipt.done:
+        died = Done(at=receipt.last_at, status="interrupted", error="its process died")
+        for half_written in run.folder.glob(".new-*"):
+            half_written.unlink()
+        cut_off_steps(recorder)
+        end(recorder, run.program(), died)
+    elif not receipt.succeeded and receipt.ready.place == "sandbox":
+        save_sandbox(recorder)
+        if receipt.work != (receipt.patch.tree if receipt.patch else None):
+            end(recorder, run.program(), receipt.done)
+
+
+def settled(run: Run) -> Receipt:
+    """For a view of one run. If it died, its work is saved first, so that the view shows it."""
+    receipt = Receipt.read(run)
+    if receipt.status == "interrupted" and receipt.pid and not receipt.done:
+        # If that cannot be done now, the run stays as it is, to be settled another time.
+        with suppress(ChitError, OSError), Recorder.take(run, patience=0) as recorder:
+            settle(recorder)
+            receipt = recorder.receipt
+    return receipt
 
 
 def cut_off_steps(recorder: Recorder) -> None:
@@ -61,12 +82,17 @@ def cut_off_steps(recorder: Recorder) -> None:
 
 def save_sandbox(recorder: Recorder) -> None:
     """Record the tree that the run left without a last snapshot, if it did."""
+    run, place = recorder.run, recorder.receipt.ready.place
+    if place == "in-place":
+        _save(recorder, snapshot_checkout(run.root))
+    elif place == "sandbox":
+        with rescuing(run.root, run.id) as tree:
+            if tree:
+                _save(recorder, tree)
+
+
+def _save(recorder: Recorder, tree: str) -> None:
     run, receipt = recorder.run, recorder.receipt
-    in_place = receipt.ready.place == "in-place"
-    if receipt.ready.place == "checkout":
-        return
-    if not (tree := snapshot_checkout(run.root) if in_place else rescue(run.root, run.id)):
-        return
     trees.keep(run.root, run.id, tree)
     at = receipt.last_at
     cut_off = {
@@ -81,19 +107,28 @@ def save_sandbox(recorder: Recorder) -> None:
         for address, step in cut_off.items()
         if step.started.writes or step.started.step_kind == "check"
     ]
-    if movers:
-        replied = cut_off[movers[-1]].unkept_reply is not None
-        if replied or tree != receipt.tree:
-            recorder.record(Kept(at=at, address=movers[-1], tree=tree, partial=not replied))
-    elif cut_off and tree != receipt.tree and not in_place:
+    if movers and cut_off[movers[-1]].unkept:
+        recorder.record(replace(kept(receipt, movers[-1], tree), at=at))
+    elif movers and tree != receipt.tree:
+        recorder.record(Kept(at=at, address=movers[-1], tree=tree, partial=True))
+    elif cut_off and tree != receipt.tree and receipt.ready.place == "sandbox":
         # Only read-only calls were running, so one of them wrote.
         recorder.record(Retracted(at=at, addresses=tuple(cut_off)))
+
+
+def kept(receipt: Receipt, address: Address, tree: str) -> Kept:
+    """The event that accepts a tree, and with it the reply of the writer that left it."""
+    step = receipt.steps.get(address)
+    refused = set(step.unkept.refused if step and step.unkept else ())
+    if refused and receipt.tree:
+        refused -= {change.path for change in trees.changes(receipt.run.root, receipt.tree, tree)}
+    return Kept(address=address, tree=tree, refused=tuple(sorted(refused)))
 
 
 def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | None:
     run, receipt = recorder.run, recorder.receipt
     base = receipt.ready.base
-    tree = receipt.tree if done.status in SUCCESSES else receipt.partial_tree or receipt.tree
+    tree = receipt.tree if done.status in SUCCESSES else receipt.work
     if not base or not tree or tree == base.tree:
         run.patch.unlink(missing_ok=True)
         return None
@@ -104,5 +139,4 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
         for command in (*member.check_commands, *member.sandbox.setup):
             flagged.update(scripts(command, member.folder, str(run.root)).intersection(paths))
     sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
-    lfs.keep(run.root, run.id, run.patch)
     return Patch(tree, sha256, tuple(changes), tuple(sorted(flagged)))

@@ -21,7 +21,7 @@ Status = Literal[
 ]
 SUCCESSES = ("completed", "converged")
 Decision = Literal["converged", "continue", "needs-decision", "blocked"]
-StepKind = Literal["call", "format", "check", "ask", "routine", "broken"]
+StepKind = Literal["call", "format", "check", "ask", "routine"]
 Inputs = dict[str, str | list[str]]
 
 
@@ -82,15 +82,17 @@ class Raised:
 @dataclass(frozen=True, slots=True)
 class CommandResult:
     command: str
+    """As the user wrote it."""
     outcome: Literal["passed", "failed", "timeout", "cannot-start"]
     exit_code: int | None
     output: str
     started_at: int
     elapsed_ms: int
+    label: str = ""
+    """Its argv joined by spaces, which is how `result --json` names it."""
 
     def __str__(self) -> str:
-        """The command as it would be typed."""
-        return self.command.removeprefix("sh -c ")
+        return self.command
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,13 +176,23 @@ class Activity(_Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Calling(_Event):
+    """An attempt begins, and so may be charged for even if it never ends."""
+
+    address: Address
+    kind: Literal["calling"] = "calling"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Attempt(_Event):
-    """One call to an agent, with its reply or the reason there was none."""
+    """One call to an agent. With an `error`, it gave no reply that can be used."""
 
     address: Address
     usage: Usage
     reply: Text | None = None
     error: str | None = None
+    refused: tuple[str, ...] = ()
+    """Files that the CLI did not let it write."""
     kind: Literal["attempt"] = "attempt"
 
 
@@ -192,6 +204,8 @@ class Kept(_Event):
     tree: str
     partial: bool = False
     """The step was cut off. The tree is there to look at, and no later step starts from it."""
+    refused: tuple[str, ...] = ()
+    """Those of its attempt's that the writer found no other way to change."""
     kind: Literal["kept"] = "kept"
 
 
@@ -205,7 +219,7 @@ class StepFinished(_Event):
     final: bool = True
     """False if it stopped the run, in which case resuming runs it again."""
     tree: str | None = None
-    """The tree that its result is about."""
+    """The tree that its result is about. For a check, the one that its first command left."""
     left: str | None = None
     checks: tuple[CommandResult, ...] = ()
     kind: Literal["step-finished"] = "step-finished"
@@ -296,6 +310,7 @@ Event = (
     | Started
     | StepStarted
     | Activity
+    | Calling
     | Attempt
     | Kept
     | StepFinished

@@ -40,7 +40,7 @@ def test_the_implementer_remembers_and_is_told_the_failed_check_and_the_review(p
     )
     second = project.calls()[2]
     assert "--resume" in second["argv"]
-    assert "(exit 1): sh -c echo missing; test -e a.txt\nmissing\n\nFindings." in second["prompt"]
+    assert "(exit 1): echo missing; test -e a.txt\nmissing\n\nFindings." in second["prompt"]
 
 
 def test_a_session_is_told_when_its_edits_were_undone(project):

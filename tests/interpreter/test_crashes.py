@@ -7,16 +7,18 @@ import sys
 
 import pytest
 
-from tests.support.project import eventually, strays
-from tests.support.routines import PASS, check, loop, read, review, write
+from chit import api
+from tests.support.project import Project, eventually, strays
+from tests.support.routines import PASS, called, check, loop, read, review, routine, write
 
-# The real command, with a fault planted right after its Nth event.
+# The real command, with a fault planted right after its Nth event, or its Nth of one kind.
 DRIVER = """
 import errno, glob, os, signal, sys
 from chit.runs.journal import JournalWriter
 from chit.surfaces.cli.app import main
 
-fault, left, append = sys.argv.pop(1), int(sys.argv.pop(1)), JournalWriter.append
+fault, _, kind = sys.argv.pop(1).partition(" at ")
+left, append = int(sys.argv.pop(1)), JournalWriter.append
 had_reserve = False
 
 def is_room_freed():
@@ -28,7 +30,7 @@ def is_room_freed():
 def append_or_fail(self, event):
     global left
     is_room_freed()
-    left -= 1
+    left -= kind in ("", event.kind)
     if left < 0 and fault == "disk" and not is_room_freed():
         print("no room", file=sys.stderr)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -40,7 +42,7 @@ def append_or_fail(self, event):
 JournalWriter.append = append_or_fail
 main()
 """
-POSITIONS = 90
+POSITIONS = 80
 QUICK = (5, 21, 40, 58)
 CALLS = 11
 EXPECTED = {"log": "1\n2\n", "inner": "1.1\n1.2\n2.1\n"}
@@ -111,7 +113,10 @@ def test_the_positions_cover_an_undisturbed_run(project):
 @pytest.mark.parametrize("position", positions(range(1, POSITIONS)))
 def test_a_run_killed_at_any_position_resumes_to_the_same_patch(project, position):
     set_up(project)
-    assert disturbed(project, "kill", position).returncode in (-signal.SIGKILL, 0)
+    code = disturbed(project, "kill", position).returncode
+    if code == 0 and position > POSITIONS - 8:
+        pytest.skip("the run was shorter: its length depends on what overlaps")
+    assert code == -signal.SIGKILL
     finish(project)
 
 
@@ -131,3 +136,58 @@ def test_a_converged_iteration_is_judged_again_if_the_checkout_has_changed_since
     assert project.chit("trace", "--json").json["iterations"][0]["decision"] == "converged"
     project.write({"broken": ""})
     assert project.chit("resume", "--json", code=1).json["status"] == "did-not-converge"
+
+
+@pytest.mark.slow
+def test_in_place_a_reply_from_before_the_kill_is_not_about_later_edits(project):
+    project.config(r=loop(write(), review()))
+    project.script(PASS, {"write": {"a": "1"}})
+    disturbed(project, "kill at attempt", 2, "--in-place")
+    project.write({"a": "unreviewed"})
+    project.chit("resume")
+    assert called(project) == ["build", "review", "review"]
+    assert "+unreviewed" in project.calls()[2]["prompt"]
+
+
+def test_a_refused_write_is_remembered_if_the_run_dies_at_the_reply(project):
+    denials = [{"tool_name": "Write", "tool_input": {"file_path": p}} for p in ("a", "Makefile")]
+    result = {"type": "result", "subtype": "success", "result": "", "permission_denials": denials}
+    project.config(r=routine(write()))
+    project.script({"write": {"a": "1"}, "raw": json.dumps(result)})
+    disturbed(project, "kill at attempt", 1)
+    project.chit("resume")
+    assert (api.receipt(cwd=project.root).refused, called(project)) == (["Makefile"], ["build"])
+
+
+@pytest.mark.slow
+def test_a_submodule_edit_is_no_success_if_the_run_dies_at_the_reply(project, tmp_path):
+    library = Project(tmp_path / "lib")
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    project.config(r=routine(write()))
+    project.commit()
+    project.script({"write": {"a": "1", "lib/work": "2"}})
+    disturbed(project, "kill at attempt", 1)
+    assert (
+        "lib/work" in (api.receipt(cwd=project.root).run.left_out / "submodules.patch").read_text()
+    )
+    assert "edited a submodule" in project.chit("resume", "--json", code=1).json["error"]
+
+
+def test_a_re_ask_that_is_cut_off_is_counted(project):
+    project.config(r=routine(review("x")))
+    project.script({"text": "not JSON"})
+    disturbed(project, "kill at calling", 2)
+    usage = project.chit("status", "--json").json["usage"]
+    assert (usage["calls"], usage["inputTokens"], usage["knownTokens"]) == (2, None, 120)
+
+
+def test_a_dead_runs_receipt_has_its_work_and_its_folder_nothing_half_written(project):
+    project.config(r=routine(write()))
+    project.script({"write": {"half.py": "1"}})
+    disturbed(project, "kill at attempt", 1)
+    eventually(lambda: not strays())
+    (folder,) = project.root.glob(".chit/runs/*")
+    (folder / ".new-patch").touch()
+    receipt = api.receipt(cwd=project.root)
+    assert (receipt.status, "half.py" in receipt.patch_text()) == ("interrupted", True)
+    assert not list(folder.glob(".new-*"))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from chit import api
+from chit.interpreter.execute import Attendant
 from tests.support.project import eventually, strays
 from tests.support.routines import PASS, called, check, loop, patch, read, review, routine, write
 
@@ -137,6 +139,24 @@ def test_a_budget_can_be_given_at_the_start(project, budget):
     assert called(project) == ["a"]
 
 
+def test_a_call_that_a_budget_stops_is_not_said_to_start_and_the_budget_is_traced(project):
+    project.config(
+        r=routine({"id": "sub", "routine": "thrifty"}),
+        thrifty=routine(write("a"), write("b"), limits={"maxTokens": 1}),
+    )
+    done = project.chit("run", "r", code=3)
+    assert ("sub/a: started" in done.stderr, "sub/b: started" in done.stderr) == (True, False)
+    assert "maxTokens 1, which `thrifty` sets" in done.stdout
+
+
+def test_replies_that_never_fitted_are_kept_to_be_read_and_not_to_be_used(project):
+    project.config(r=routine(review("x")))
+    project.script({"times": 3, "text": "not JSON"}, PASS)
+    project.chit("run", "r", code=1)
+    (step,) = api.resume("last", cwd=project.root).steps.values()
+    assert step.paid_replies == [*["not JSON"] * 3, *step.replies] != step.paid_replies[:3]
+
+
 @pytest.mark.parametrize("amount", ["nan", "0", "-1", "inf", "ten"])
 def test_a_cost_budget_that_could_never_hold_is_refused(project, amount):
     project.config(r=routine(write()))
@@ -166,7 +186,7 @@ def test_exhausted_iterations_go_on_with_a_higher_limit(project, target):
     )
     project.script({"match": "BUILD 1"}, BUILD)
     assert "--max-iterations 3" in project.chit("run", target, code=1).stdout
-    assert "--max-iterations" in project.chit("resume", code=1).stderr
+    assert "--max-iterations 3" in project.chit("resume", code=1).stderr
     project.chit("resume", "--max-iterations", 3)
     assert called(project) == ["build", "build"]
 
@@ -245,6 +265,16 @@ def test_a_question_at_a_terminal_is_answered_there(project):
         assert "Go with this?" in run.communicate(timeout=60)[1]
     assert run.returncode == 0
     assert called(project) == ["plan", "build"]
+
+
+@pytest.mark.parametrize(
+    ("question", "asked"), [("Go?\n", "Go? [yes/no]"), ("Go?\n+a\n", "Go?\n+a\n[yes/no]")]
+)
+def test_a_gate_says_what_it_takes(project, question, asked):
+    project.config(r=routine({"id": "q", "ask": question, "gate": True}))
+    questions = []
+    api.run("r", cwd=project.root, attendant=Attendant(ask=questions.append))
+    assert questions == [asked]
 
 
 def test_a_run_in_place_resumes_and_judges_what_the_user_has_changed_since(project):

@@ -87,12 +87,17 @@ def test_max_parallel_of_one_is_list_order_through_nested_routines(project):
     assert called(project) == ["c", "z", "y", "a"]
 
 
+def test_a_check_without_a_shell_is_reported_as_it_would_be_typed(project):
+    project.config(r=routine(check([{"command": "test", "args": ["a b", "=", "c"]}])))
+    assert "$ test 'a b' = c" in project.chit("run", "r", code=1).stdout
+
+
 def test_a_loop_feeds_the_last_iteration_back(project):
     prompt = "{{ iteration }} [{{ steps.verify.output }}] [{{ steps.review.output.passed }}]"
     project.config(r=loop(write("build", prompt), review(), check(["echo no; test -e b", "true"])))
     project.script(PASS, {"match": "BUILD 1 [] []", "write": {"a": "1\n"}}, {"write": {"b": "2\n"}})
     result = project.chit("run", "r", "--json").json
-    assert "BUILD 2 [$ sh -c echo no; test -e b\nno] [true]" in project.calls()[2]["prompt"]
+    assert "BUILD 2 [$ echo no; test -e b\nno] [true]" in project.calls()[2]["prompt"]
     assert "+1" in project.calls()[3]["prompt"]
     assert result["iterations"] == 2
     assert result["until"] == {

@@ -61,7 +61,8 @@ def test_a_check_that_a_later_writer_outdates_runs_again(project):
 )
 def test_a_pass_does_not_survive_a_later_command_that_breaks_it(project, steps):
     project.config(r=routine(*steps))
-    project.chit("run", "r", code=1)
+    result = project.chit("run", "r", "--json", code=1).json
+    assert (result["status"], result["checks"][0]["ok"]) == ("did-not-converge", False)
 
 
 def test_a_check_before_the_first_writer_is_a_precondition(project):
@@ -91,7 +92,8 @@ def test_a_verdict_passed_through_a_format_is_still_tied_to_its_tree(project):
     ]
     project.config(r=loop(*steps, until={"step": "said", "equals": "fine"}, iterations=1))
     project.script(BUILD, {"match": "+rough", "text": "bad"}, {"text": "fine"})
-    project.chit("run", "r", code=1)
+    result = project.chit("run", "r", "--json", code=1).json
+    assert (result["status"], result["signals"][0]["value"]) == ("did-not-converge", "bad")
 
 
 @pytest.mark.parametrize(
@@ -120,12 +122,62 @@ def test_a_scratch_file_of_a_running_check_is_not_blamed_on_a_call(project):
     assert called(project) == ["build", "review"]
 
 
-def test_a_check_that_generates_only_once_is_not_blamed_on_a_call(project):
-    project.commit({".gitignore": "stamp\n"})
-    once = f"test -e stamp || touch stamp generated; {meet('check', 'review')}"
-    project.config(r=loop(write(), review(), check(once)))
+@pytest.mark.parametrize(
+    "generate",
+    [
+        "test -e stamp || touch stamp generated",
+        pytest.param("test -e stamp || touch stamp generated; " + FORMAT, marks=pytest.mark.slow),
+        pytest.param(
+            "test -e node_modules/s || touch node_modules/s generated", marks=pytest.mark.slow
+        ),
+        "test -e test.db && echo row >> test.db && touch generated || exit 1",
+    ],
+    ids=["a stamp", "a stamp and a formatter", "a stamp in a dependency", "an older ignored file"],
+)
+def test_a_check_that_keeps_state_is_not_blamed_on_a_call(project, generate):
+    project.commit({".gitignore": "stamp\nnode_modules\n*.db\n", "node_modules/x": ""})
+    steps = [write(), review(), check(f"{meet('check', 'review')}; {generate}")]
+    project.config(r=loop(*steps, sandbox={"setup": ["touch test.db"]}))
     project.script(BUILD, PASS | {"shell": meet("review", "check")})
     assert "generated" in patch(project, project.chit("run", "r", "--json").json)
+    assert called(project) == ["build", "review", "review"]
+
+
+@pytest.mark.slow
+def test_a_check_gets_back_the_ignored_files_that_were_hidden_to_find_a_culprit(project):
+    project.commit({".gitignore": "*.db\n"})
+    use = f"{meet('check', 'review')}; test -e test.db && echo row >> test.db"
+    project.config(r=loop(check("touch test.db", "make"), write(), review(), check(use)))
+    sneak = {"times": 1, "write": {"sneaked": ""}, "shell": meet("review", "check")}
+    project.script(BUILD, PASS | sneak, PASS)
+    assert "`review` changed sneaked" in project.chit("run", "r", "--json", code=1).json["error"]
+    project.chit("resume")
+
+
+GATE = {"id": "ok", "ask": "Fine? {{ steps.look.output }}", "gate": True}
+NESTED_GATE = {"id": "ok", "routine": "approve", "inputs": {"text": "{{ steps.look.output }}"}}
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [GATE, pytest.param(NESTED_GATE, marks=pytest.mark.slow)],
+    ids=["its own", "a nested routine's"],
+)
+def test_a_gate_shows_a_repeated_step_before_a_writer_reads_it(project, gate):
+    steps = [write("build", "{{ steps.look.output }}"), read("look"), gate, check(FORMAT)]
+    project.config(
+        r=loop(*steps, until={"all": ["checks-pass", {"step": "look", "equals": "OK"}]}),
+        approve=routine(GATE | {"ask": "{{ inputs.text }}"}, write("act"), input="text"),
+    )
+    project.script(
+        {"match": "LOOK", "times": 1, "text": "OK"}, {"match": "LOOK", "text": "new"}, {}
+    )
+    project.chit("run", "r", code=3)
+    pause = project.chit("resume", "--answer", "yes", "--json", code=3).json["pause"]
+    assert pause["message"].endswith("new")
+    assert (called(project).count("build"), called(project).count("act") <= 1) == (1, True)
+    project.chit("resume", "--answer", "yes", code=3)
+    assert any("BUILD new" in call["prompt"] for call in project.calls())
 
 
 def test_outside_a_sandbox_a_write_is_reported_and_left(project):
@@ -186,31 +238,6 @@ def test_a_diff_too_large_for_a_prompt_lists_every_file_and_points_to_the_rest(p
     assert str(whole) in prompt
     assert "+100000\n" in whole.read_text()
     assert "too large" in result["notes"][0]
-
-
-@pytest.mark.parametrize(
-    ("name", "code", "said"),
-    [("a.txt", 1, "verify failed"), ("harmless", 0, "review is not about the final")],
-)
-def test_a_writer_after_a_converged_routine_has_its_checks_run_again(project, name, code, said):
-    project.config(
-        r=routine({"id": "sub", "routine": "middle"}, write()),
-        middle=routine({"id": "sub", "routine": "child"}),
-        child=loop(review(), check("test ! -e a.txt")),
-    )
-    project.script(PASS, {"write": {name: "x"}})
-    result = project.chit("run", "r", "--json", code=code).json
-    assert said in result.get("error", str(result["notes"]))
-
-
-def test_an_earlier_routines_check_is_a_precondition_when_a_later_one_checks(project):
-    project.config(
-        r=routine({"id": "red", "routine": "red"}, {"id": "green", "routine": "green"}),
-        red=routine(check("test ! -e a.txt")),
-        green=routine(write(), check("test -e a.txt")),
-    )
-    project.script(BUILD)
-    project.chit("run", "r")
 
 
 def test_what_the_setup_changes_is_reviewed_and_held_to_the_policy(project):
