@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from chit.compiler import Compiled
     from chit.errors import ChitError
     from chit.interpreter.execute import Attendant
-    from chit.runs.events import Raised
+    from chit.runs.events import NewLimits
     from chit.runs.receipt import Receipt
 
 __all__ = [
     "Attendant",
     "ChitError",
     "Compiled",
-    "Raised",
+    "NewLimits",
     "Receipt",
     "apply",
     "compile",

@@ -17,7 +17,7 @@ from chit.ir.digest import digest
 from chit.ir.program import Program
 from chit.runs import applying
 from chit.runs.ending import settled
-from chit.runs.events import Raised, Ready
+from chit.runs.events import NewLimits, Ready
 from chit.runs.journal import JournalReader
 from chit.runs.receipt import Receipt
 from chit.runs.store import Store
@@ -62,7 +62,7 @@ class Project:
         return create(program, launch, self.cwd, env_values, compiled.files, compiled.recipe)
 
     def reopen(
-        self, run_id: str, raised: Raised | None = None, answer: str | None = None
+        self, run_id: str, new_limits: NewLimits | None = None, answer: str | None = None
     ) -> Pending:
         """Take up a stopped run. Config is read only for env values, which are never stored."""
 
@@ -75,7 +75,7 @@ class Project:
                 f"{run.id} is part of {job}, and goes on only under its approval",
                 f"resume that: `chit resume {job}`",
             )
-        return reopen(run, env_values, raised, answer)
+        return reopen(run, env_values, new_limits, answer)
 
     def read_replies(self, path: str | Path) -> object:
         document = self.compiler.config.files.load(self.cwd / path)
@@ -136,11 +136,11 @@ def resume(
     *,
     cwd: str | Path = ".",
     answer: str | None = None,
-    raised: Raised | None = None,
+    new_limits: NewLimits | None = None,
     attendant: Attendant | None = None,
 ) -> Receipt:
     """Go on with a run that stopped. No finished call is made again."""
-    return Project(cwd).reopen(run_id, raised, answer).execute(attendant)
+    return Project(cwd).reopen(run_id, new_limits, answer).execute(attendant)
 
 
 def receipt(run_id: str = "last", *, cwd: str | Path = ".") -> Receipt:

@@ -23,7 +23,7 @@ _Job = tuple[Path | None, list[str]]
 
 
 @dataclass(frozen=True)
-class Change:
+class TargetChange:
     """What has become of one target, or of one task of a plan or a batch, since the commit."""
 
     target: str
@@ -41,7 +41,7 @@ class Report:
     strict: bool
     checked: list[str] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[TargetChange] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -142,15 +142,15 @@ class _Comparison:
         new = self.now.compile_graph(self.now.load(target), kind)
         where, files = Location(self.now.load(target).source), self.before.config.files
         if not files.exists(files.locate(target)):
-            self.report.changes.append(Change(target, "added", where))
+            self.report.changes.append(TargetChange(target, "added", where))
             return
         was_one = self.before.graph_kind(target) == kind
         old = self.before.compile_graph(self.before.load(target), kind) if was_one else None
         if not old or has_errors(old.diagnostics + new.diagnostics):
-            self.report.changes.append(Change(target, "not-compared", where))
+            self.report.changes.append(TargetChange(target, "not-compared", where))
             return
         if old.lowered.normal != new.lowered.normal:
-            self.report.changes.append(Change(target, "changed", where))
+            self.report.changes.append(TargetChange(target, "changed", where))
         olds, news = _by_task(old), _by_task(new)
         places = {each.task.id: each.node["id"].location for each in new.lowered.tasks}
         for id in olds | news:
@@ -163,13 +163,13 @@ class _Comparison:
         changes = self.report.changes
         where = task or (new.origins[new.program].locate(()) if new and new.program else None)
         if old and not new:
-            changes.append(Change(name, "removed"))
+            changes.append(TargetChange(name, "removed"))
         elif new and not old:
-            changes.append(Change(name, "added", where))
+            changes.append(TargetChange(name, "added", where))
         elif not (old and old.program and new and new.program and _is_whole(new)):
-            changes.append(Change(name, "not-compared", where))
+            changes.append(TargetChange(name, "not-compared", where))
         elif differences := drift(old.program, new.program):
-            changes.append(Change(name, "changed", where, tuple(differences)))
+            changes.append(TargetChange(name, "changed", where, tuple(differences)))
             widenings = (each for each in differences if each.widens)
             self.report.diagnostics += (self._widened(name, new, w, task) for w in widenings)
 

@@ -92,7 +92,7 @@ class UserSettings:
         hooks: Table = self._hooks | {"PreToolUse": [*self._before_tools, fence]}
         # claude asks before it edits `.npmrc`, `.vscode/` and the like, whatever the rules say.
         # It takes the first answer, so ours would race with a refusal of the user's.
-        if request.sandboxed and not any(map(_covers_edits, self._answerers)):
+        if request.in_sandbox and not any(map(_covers_edits, self._answerers)):
             approver = {"matcher": "Edit|Write", "hooks": ours}
             hooks["PermissionRequest"] = [*self._answerers, approver]
         return hooks

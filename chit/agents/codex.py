@@ -110,7 +110,7 @@ class Codex(EventAdapter):
             edit = what == b"patch rejected"
             self.on_activity(f"refused: {'an edit' if edit else 'a command'}")
             # With the whole tree open to it, the file was one that it was never allowed.
-            partly_closed = self._user.limits or not self.request.sandboxed
+            partly_closed = self._user.limits or not self.request.in_sandbox
             if edit and self.participant.writes and partly_closed:
                 self.refused.add("a file that it did not name")
 

@@ -49,7 +49,7 @@ class UserSettings:
         files = _merged({":root": "read"} if self._reads_everywhere else {}, self.limits)
         own = files.pop(_TREE, {})
         own = own if isinstance(own, dict) else {}
-        tree = dict.fromkeys(_GUARDED, "write") if writes and request.sandboxed else {}
+        tree = dict.fromkeys(_GUARDED, "write") if writes and request.in_sandbox else {}
         tree |= {name: access for name, access in own.items() if access != "write"}
         files = _without_writes(files)
         if files.get(":root") != "read":

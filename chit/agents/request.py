@@ -30,7 +30,7 @@ class Request:
     """Files and folders outside `root` that the agent may read but not write."""
     allow_unenforced: bool = False
     """Whether `shell: true` may go unconfined on a machine that cannot confine it."""
-    sandboxed: bool = False
+    in_sandbox: bool = False
     """Whether `root` is a sandbox, whose files reach the user only in a patch."""
 
 

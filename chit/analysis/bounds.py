@@ -36,9 +36,12 @@ def bounds(program: Program) -> Bounds:
         calls += once.calls
         repeats += once.calls_with_repeats * times
         timed += once.seconds > 0
-        work += once.seconds * times
+        seconds = once.seconds * times
+        if isinstance(step, Routine) and times == 1:  # Its checks alone may be renewed.
+            seconds += _checking(step.program)
+        work += seconds
         start = max((ends[id] for id in nodes[step.id].needs), default=0)
-        ends[step.id] = start + once.seconds * times
+        ends[step.id] = start + seconds
     longest = max(ends.values(), default=0)
     # Checks may be made to go before the calls beside them, and steps may queue for a free slot.
     slots = 1 if program.sandboxed else program.limits.max_parallel
@@ -65,6 +68,13 @@ def _of_step(program: Program, step: Step) -> Bounds:
         case Routine():
             return bounds(step.program)
     return Bounds()
+
+
+@summary
+def _checking(program: Program) -> float:
+    """The time that all its checks may take, if each goes stale once."""
+    nested = (_checking(step.program) for step in program.steps if isinstance(step, Routine))
+    return 2 * (_time(program.check_commands) + sum(nested))
 
 
 def _time(commands: Iterable[Command]) -> float:

@@ -1,7 +1,10 @@
 """The patterns of change policies and claims: what they match, and how they compare."""
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
+
+from chit.ir.program import ChangePolicy
 
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
 
@@ -19,10 +22,26 @@ def leaves_repository(pattern: str) -> bool:
     return bool(re.match(r"/|~/|[A-Za-z]:/", path)) or ".." in path.split("/")
 
 
+def is_under(path: str, folders: Iterable[str]) -> bool:
+    """Whether it is one of them or inside one. A folder that ends in a slash must be a folder."""
+    return any(
+        path == folder or path.startswith(f"{folder.removesuffix('/')}/") for folder in folders
+    )
+
+
+def violations(policy: ChangePolicy, paths: Iterable[str]) -> list[str]:
+    return [
+        path
+        for path in paths
+        if any(matches(pattern, path) for pattern in policy.denied)
+        or (policy.allowed and not any(matches(pattern, path) for pattern in policy.allowed))
+    ]
+
+
 def matches(pattern: str, path: str) -> bool:
     pattern = normal(pattern)
     if not is_glob(pattern):
-        return path == pattern or path.startswith(pattern.removesuffix("/") + "/")
+        return is_under(path, [pattern])
     # Every place that the pattern so far can end at. A regex could backtrack for ever.
     ends = {0}
     for part in _parts(pattern):

@@ -243,7 +243,7 @@ class _Walk:
         position, steps, loop = int(holder[1]), self.program.steps, self.program.loop
         if position < len(steps) and not shows_diff(steps[position]):
             yield ("diff", str(position + 1)), trail
-        elif position == len(steps) and loop and loop.max_iterations > 1:
+        elif position == len(steps) and loop:  # A resume can give any loop another pass.
             yield ("diff", "0"), trail
 
     def _feed_back(self, holder: Holder, trail: Trail) -> Iterable[tuple[Holder, Trail]]:

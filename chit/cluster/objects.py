@@ -41,7 +41,7 @@ def pack(root: Path, wanted: Iterable[str], known: Iterable[str]) -> Pack:
 def unpack(root: Path, owner: str, data: Pack, wanted: Iterable[str], base: str) -> None:
     """Take in some trees, and keep them. Each must be whole, with no path like `..` or `.git`."""
     for content in data["lfs"]:
-        write_private(_lfs_file(root, hashlib.sha256(content).hexdigest()), content)
+        write_private(lfs.stored(root, hashlib.sha256(content).hexdigest()), content)
     if data["git"]:
         git(root, "unpack-objects", "--strict", "-q", stdin=data["git"])
     for tree in wanted:
@@ -64,12 +64,8 @@ def _lfs_content(root: Path, revisions: bytes) -> tuple[bytes, ...]:
     lfs.put_back(root)
     flags = ("--objects", "--no-object-names", "--filter=blob:limit=1k", "--stdin")
     small = git(root, "cat-file", "--batch", stdin=git(root, "rev-list", *flags, stdin=revisions))
-    files = {_lfs_file(root, id.decode()) for id in _LFS_ID.findall(small)}
+    files = {lfs.stored(root, id.decode()) for id in _LFS_ID.findall(small)}
     return tuple(file.read_bytes() for file in files if file.is_file())
-
-
-def _lfs_file(root: Path, id: str) -> Path:
-    return lfs.store(root) / "objects" / id[:2] / id[2:4] / id
 
 
 def _lines(lines: Iterable[str]) -> bytes:

@@ -75,7 +75,7 @@ def report_of(event: ev.Event, run: Run, known: set[str]) -> Report:
     pack = objects.pack(run.root, new, known)
     known |= new
     texts: dict[str, Any] = {name: run.text(text) for name, text in _texts(event).items()}
-    saved = run.left_out.rglob("*") if isinstance(event, ev.Done) else ()
+    saved = run.left_out.rglob("*") if isinstance(event, ev.Stranded | ev.Done) else ()
     return Report(
         event=event_line(replace(event, **texts)),
         pack=pack,

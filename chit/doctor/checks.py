@@ -41,7 +41,7 @@ def _in_a_sandbox(
     try:
         base = trees.pin_checkout(root, owner)
         with (
-            open_sandbox(root, owner, base, folder, copy) as place,
+            open_sandbox(root, owner, base, folder, copy, stop=stop) as place,
             Children(owner, list(place.lock_descriptors)) as children,
         ):
             return {id: _outcome(p, place, children, stop) for id, p in programs.items()}

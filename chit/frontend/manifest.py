@@ -7,11 +7,11 @@ from heapq import heappop, heappush
 
 from chit.frontend import rules
 from chit.frontend.cycles import walk
+from chit.frontend.loop_policy import Policy
 from chit.frontend.lowering import Lowering, Speaker
 from chit.frontend.models import manifest as models
 from chit.frontend.models.base import IDENT, Model
 from chit.frontend.nodes import Node
-from chit.frontend.policy import Policy
 from chit.frontend.registry import AGENTS_FIRST, read_permissions
 from chit.ir.overrides import with_required_checks
 from chit.ir.participants import Binding, Participant

@@ -12,10 +12,10 @@ from chit.frontend import rules
 from chit.frontend.cycles import walk
 from chit.frontend.files import Files, join
 from chit.frontend.jsontext import Document
+from chit.frontend.loop_policy import required_checks
 from chit.frontend.models import tasks as models
 from chit.frontend.models.base import NAME
 from chit.frontend.nodes import Node
-from chit.frontend.policy import required_checks
 from chit.ir.places import Place
 from chit.ir.tasks import Choice, Consumed, Handoff, Kind, Task, TaskGraph
 from chit.system.files import STORE_NAME

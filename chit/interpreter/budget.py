@@ -11,8 +11,8 @@ def raise_if_spent(frame: Frame) -> None:
     for holder in frame.holders():
         spend, limits = receipt.spend[holder.address], holder.program.limits
         outermost = not holder.parent
-        tokens = _in_force(limits.max_tokens, receipt.raised.max_tokens, outermost)
-        cost = _in_force(limits.max_cost_usd, receipt.raised.max_cost_usd, outermost)
+        tokens = _in_force(limits.max_tokens, receipt.new_limits.max_tokens, outermost)
+        cost = _in_force(limits.max_cost_usd, receipt.new_limits.max_cost_usd, outermost)
         whose = "" if outermost else f", which `{holder.program.id}` sets"
         if tokens is not None and spend.tokens >= tokens:
             message = f"{spend.tokens:,} tokens used of maxTokens {tokens:,.0f}{whose}"
@@ -22,8 +22,8 @@ def raise_if_spent(frame: Frame) -> None:
             raise pause(Pause("budget", message, limit="maxCostUsd"))
 
 
-def _in_force(declared: float | None, raised: float | None, outermost: bool) -> float | None:
+def _in_force(declared: float | None, new_limits: float | None, outermost: bool) -> float | None:
     """A limit given at resume is the run's own, and lifts any lower one in a nested routine."""
-    if raised is None:
+    if new_limits is None:
         return declared
-    return raised if outermost else declared and max(declared, raised)
+    return new_limits if outermost else declared and max(declared, new_limits)

@@ -140,9 +140,12 @@ class Conversation:
             session=session,
             readable=self._readable(),
             allow_unenforced=self._recorder.receipt.ready.allow_unenforced,
-            sandboxed=self._recorder.receipt.ready.place == "sandbox",
+            in_sandbox=self._recorder.receipt.ready.place == "sandbox",
         )
-        submodules = context.place.submodule_edits() if participant.writes else b""
+        submodules = b""
+        if participant.writes:
+            submodules = context.place.submodule_edits()
+            context.watch.stranded.before_writer()
         self._recorder.record(Calling(address=self._address))
         try:
             reply = context.answer(self._address, request, self._frame.stop)
@@ -165,7 +168,6 @@ class Conversation:
             sessions.put(participant, env, reply.session)
         if refused:  # Only now, while the reply is new, so that resuming goes on from it.
             step, cli = step_name(self._address), participant.binding.adapter
-            self._recorder.note(f"{cli} refused to let step {step} write {', '.join(refused)}.")
             raise failure(
                 f"step {step} is incomplete: {cli} refused to write {listing(refused, 20)}",
                 "its other edits are kept: resume to go on without these and make them yourself, "

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from chit.analysis.patterns import violations
 from chit.interpreter.frame import Frame
 from chit.runs.events import Done
 from chit.wording import listing
 from chit.workspace import trees
-from chit.workspace.policy import violations
 
 
 def breach_of_policy(frame: Frame, tree: str | None) -> Done | None:

@@ -14,7 +14,6 @@ from chit.interpreter.halt import Halt, Halts
 from chit.interpreter.preparation import paths_to_copy, prepare
 from chit.interpreter.rehearsal import rehearse
 from chit.interpreter.routine import run_routine
-from chit.interpreter.stranded import save_stranded
 from chit.interpreter.stride import Stride
 from chit.interpreter.tree_watch import TreeWatch
 from chit.ir.program import Program
@@ -57,7 +56,6 @@ def execute(recorder: Recorder, program: Program, env: EnvValues, attendant: Att
         with _context(recorder, program, env, stop) as context, _reporting_moves(context):
             done = _run(context, program, stop, attendant)
             with suppress(ChitError, OSError):  # A list for the receipt must not undo the ending.
-                done = replace(done, stranded=save_stranded(recorder.receipt, context.place))
                 done = replace(done, left_out=tuple(context.place.left_out()))
     except (ChitError, OSError) as error:
         done = Done(status="failed", error=str(error), help=explained(error, "resume").help)

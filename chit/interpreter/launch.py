@@ -21,7 +21,7 @@ from chit.ir.program import Program, templates
 from chit.ir.template import RunRef
 from chit.runs.advice import going_on
 from chit.runs.ending import end, save_sandbox, settle
-from chit.runs.events import Answered, Done, Kept, Pause, Raised, Ready, Resumed
+from chit.runs.events import Answered, Done, Kept, NewLimits, Pause, Ready, Resumed
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
@@ -50,7 +50,7 @@ class Launch:
     allow_unenforced_permissions: bool = False
     id: str | None = None
     part_of: str | None = None
-    limits: Raised = field(default_factory=Raised)
+    limits: NewLimits = field(default_factory=NewLimits)
     elsewhere: bool = False
     """Another machine will execute it, so its agents need not be on this one."""
 
@@ -151,22 +151,22 @@ def create(
 def reopen(
     run: Run,
     env_values_of: Callable[[Program, Path], EnvValues],
-    raised: Raised | None = None,
+    new_limits: NewLimits | None = None,
     answer: str | None = None,
     elsewhere: bool = False,
 ) -> Pending:
     """Take up a run that stopped, with the very Program that it started with."""
-    raised = raised or Raised()
+    new_limits = new_limits or NewLimits()
     recorder = Recorder.take(run, patience=5 if Receipt.read(run).status != "running" else 0.5)
     try:
         receipt, program = recorder.receipt, run.program()
         settle(recorder)
-        question = _refuse_pointless(receipt, raised, answer)
+        question = refuse_pointless(receipt, new_limits, answer)
         env_values = env_values_of(program, run.root / receipt.ready.cwd)
         if receipt.ready.replies is None and not elsewhere:
             require_agents(program, env_values, receipt.ready.allow_unenforced)
         save_sandbox(recorder)
-        recorder.record(Resumed(raised=raised))
+        recorder.record(Resumed(new_limits=new_limits))
         sources = filter(Path.exists, (run.root / name for name in receipt.ready.sources))
         if any(path.stat().st_mtime * 1000 > receipt.ready.at for path in sources):
             recorder.note("The config has changed since this run began. Only a new run uses it.")
@@ -194,7 +194,7 @@ def _refuse_conflicts(program: Program, launch: Launch) -> None:
         )
 
 
-def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> Pause | None:
+def refuse_pointless(receipt: Receipt, new_limits: NewLimits, answer: str | None) -> Pause | None:
     """Gives the question that the run stopped at, if there is one."""
     done = receipt.done
     if receipt.succeeded:
@@ -205,16 +205,19 @@ def _refuse_pointless(receipt: Receipt, raised: Raised, answer: str | None) -> P
             f"start a new run, or take its work as a commit: `{branch_command(receipt.id)}`",
         )
     spend = receipt.spend[()]
-    for budget, spent in ((raised.max_tokens, spend.tokens), (raised.max_cost_usd, spend.cost_usd)):
+    for budget, spent in (
+        (new_limits.max_tokens, spend.tokens),
+        (new_limits.max_cost_usd, spend.cost_usd),
+    ):
         if budget is not None and budget <= spent:
             raise UsageError(f"{receipt.id} has already spent {spent:g}", "give a higher total")
-    if done and (limit := done.out_of_iterations) and (raised.max_iterations or 0) <= limit:
+    if done and (limit := done.out_of_iterations) and (new_limits.max_iterations or 0) <= limit:
         advice = going_on(receipt)
         raise ChitError(
             f"{receipt.id} has reached its iteration limit of {limit}",
             f"use `{advice.command}` ({advice.why})" if advice else None,
         )
-    if raised.max_iterations and raised.max_iterations < len(receipt.iterations):
+    if new_limits.max_iterations and new_limits.max_iterations < len(receipt.iterations):
         raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")
     question = receipt.question
     if answer is not None and not question:

@@ -8,6 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 from string import Template
 
+from chit.analysis.patterns import matches
 from chit.analysis.shell import simple_commands, tokens
 from chit.errors import ChitError
 from chit.interpreter.checks import run_command
@@ -17,7 +18,6 @@ from chit.runs.events import Activity
 from chit.system.process import Children
 from chit.system.stop import Stop
 from chit.wording import listing
-from chit.workspace.policy import matches
 from chit.workspace.probe import probe_imports
 from chit.workspace.sandbox import Sandbox
 from chit.workspace.workplace import Workplace
@@ -51,6 +51,7 @@ def prepare(frame: Frame) -> None:
         )
     if recorder.receipt.steps and watch.tree:
         place.restore(watch.tree)
+        watch.stranded.after_writer()
     elif set_up or watch.tree != frame.entry_tree:
         watch.keep(())
         if set_up and watch.tree != frame.entry_tree:  # Checks will see that tree.

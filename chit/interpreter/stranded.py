@@ -1,9 +1,12 @@
-"""Agents' work that the patch cannot carry, although the checks may have relied on it."""
+"""Writers' work that the patch cannot carry, although the checks may have relied on it."""
 
+import os
 import shutil
+from collections import Counter
 from contextlib import suppress
 
-from chit.runs.receipt import Receipt
+from chit.runs.events import Stranded
+from chit.runs.recorder import Recorder
 from chit.system.files import replacing
 from chit.workspace.workplace import Workplace
 
@@ -11,32 +14,43 @@ _MOST_FILES = 200
 _LARGEST_SAVED_BYTES = 1 << 20
 
 
-def save_stranded(receipt: Receipt, place: Workplace) -> tuple[str, ...]:
-    """The ignored files and dependencies that agents wrote. Each is copied beside the receipt.
+class StrandedFiles:
+    """Writers run alone, so what changes while one runs is its work."""
 
-    A file is an agent's if it last changed during a call and outside every check. That takes one
-    look at the end, where a look after each step would cost a scan of the dependencies each.
-    """
-    spans = {
-        kind: [
-            range(step.started.at, step.started.at + receipt.step_elapsed_ms(step) + 1)
-            for step in receipt.steps.values()
-            if step.started.step_kind == kind
-        ]
-        for kind in ("call", "check")
-    }
-    stranded: list[str] = []
-    for path, changed_at in place.uncaptured_files() if spans["call"] else ():
-        if not any(changed_at in span for span in spans["call"]):
-            continue
-        if any(changed_at in span for span in spans["check"]):
-            continue
-        stranded.append(path)
-        source = place.path / path
-        with suppress(OSError):
-            if not source.is_symlink() and source.stat().st_size <= _LARGEST_SAVED_BYTES:
-                with source.open("rb") as file, replacing(receipt.run.left_out / path) as copy:
-                    shutil.copyfileobj(file, copy)
-        if len(stranded) == _MOST_FILES:
-            break
-    return tuple(stranded)
+    def __init__(self, recorder: Recorder, place: Workplace) -> None:
+        self._recorder = recorder
+        self._place = place
+        self._there: set[str] = set()
+
+    def before_writer(self) -> None:
+        known = self._recorder.receipt.stranded
+        self._there = {path for path in known if os.path.lexists(self._place.path / path)}
+        self._place.begin_writing()
+
+    def after_writer(self) -> None:
+        """Also at a resume, for one that was cut off. If there was none, it does nothing."""
+        if not self._place.is_marked:
+            return
+        uncaptured, known = self._place.uncaptured_files(), self._recorder.receipt.stranded
+        new = self._save([path for path, is_new in uncaptured.items() if is_new])
+        # It may have deleted one again, or had git stop ignoring it.
+        still = [path for path in known if path in uncaptured or path not in self._there]
+        if new or still != known:
+            self._recorder.record(Stranded(paths=tuple(sorted({*still, *new}))))
+        self._place.end_writing()
+
+    def _save(self, paths: list[str]) -> list[str]:
+        """Those of the smallest folders first, so that a build does not crowd out one by hand."""
+        sizes = Counter(path.partition("/")[0] for path in paths)
+        chosen = sorted(paths, key=lambda path: sizes[path.partition("/")[0]])[:_MOST_FILES]
+        if len(chosen) < len(paths):
+            self._recorder.note(
+                f"A writer changed more than {_MOST_FILES} ignored files. The rest were not saved."
+            )
+        for path in chosen:
+            source, copy = self._place.path / path, self._recorder.run.left_out / path
+            with suppress(OSError):
+                if not source.is_symlink() and source.stat().st_size <= _LARGEST_SAVED_BYTES:
+                    with source.open("rb") as content, replacing(copy) as file:
+                        shutil.copyfileobj(content, file)
+        return chosen

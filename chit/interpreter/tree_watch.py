@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from chit.errors import ChitError
 from chit.interpreter.halt import Halt, Halts, failure
+from chit.interpreter.stranded import StrandedFiles
 from chit.runs.ending import kept
 from chit.runs.events import Address, ChecksFirst, Kept, Retracted, now
 from chit.runs.recorder import Recorder
@@ -31,6 +32,7 @@ class TreeWatch:
         self._halts = halts
         self._watching = recorder.receipt.ready.place != "checkout"
         self.tree = recorder.receipt.tree
+        self.stranded = StrandedFiles(recorder, place)
         self._turn = threading.Condition()
         self._readers: set[Address] = set()
         self._unverified: list[Address] = []
@@ -76,6 +78,7 @@ class TreeWatch:
     def keep(self, address: Address) -> Kept:
         """Make what a writer left the tree that later steps, and a resume, start from."""
         event = kept(self._recorder.receipt, address, self._adopt(self._place.snapshot()))
+        self.stranded.after_writer()
         self._recorder.record(event)
         return event
 
@@ -88,6 +91,7 @@ class TreeWatch:
             if self.tree and (tree := self._place.snapshot()) != self.tree:
                 trees.keep(self._recorder.run.root, self._recorder.run.id, tree)
                 self._recorder.record(Kept(address=address, tree=tree, partial=True))
+            self.stranded.after_writer()
         if self.tree:
             self._place.restore(self.tree)
 

@@ -14,7 +14,7 @@ from chit.ir.digest import digest, dump_program, hash_json, load_program
 from chit.ir.program import Program
 from chit.ir.tasks import Task, TaskGraph
 from chit.orchestration.records import read_record, write_record
-from chit.runs.events import Raised
+from chit.runs.events import NewLimits
 from chit.runs.store import Store
 from chit.system.files import write_private
 
@@ -51,13 +51,13 @@ class Approval:
     """After a resume, the hash of the approval that this one follows."""
     tip: str | None = None
     """The last commit that the user added to a plan's branch, and that later steps build on."""
-    limits: dict[str, Raised] = field(default_factory=dict)
+    limits: dict[str, NewLimits] = field(default_factory=dict)
     """By task: those given at any resume so far, which stand in place of its Program's."""
     iterations: dict[str, int] = field(default_factory=dict)
     """By task: the total that this resume takes the loop of its run to."""
 
-    def limits_of(self, task: Task) -> Raised:
-        return self.limits.get(task.id, Raised())
+    def limits_of(self, task: Task) -> NewLimits:
+        return self.limits.get(task.id, NewLimits())
 
     @cached_property
     def hash(self) -> str:

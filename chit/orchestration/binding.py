@@ -18,7 +18,7 @@ from chit.ir.digest import digest
 from chit.ir.program import Program
 from chit.ir.tasks import Choice, Task, TaskGraph
 from chit.orchestration.approval import Approval, Approvals, Bound
-from chit.runs.events import Raised
+from chit.runs.events import NewLimits
 from chit.system.files import state_home, write_private
 from chit.system.lock import Lock
 from chit.wording import first, listing
@@ -112,8 +112,8 @@ class Resolver:
         return [*lines, *(f"the value of env {name} changed" for name in changed)]
 
 
-def _allowed(approval: Approval, task: Task) -> Raised:
-    return approval.limits_of(task) | Raised(approval.iterations.get(task.id))
+def _allowed(approval: Approval, task: Task) -> NewLimits:
+    return approval.limits_of(task) | NewLimits(approval.iterations.get(task.id))
 
 
 def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
@@ -133,7 +133,7 @@ def _changed_settings(old: Approval, new: Approval) -> Iterator[str]:
         yield f"the order of the {new.graph.noun}s changed"
 
 
-def _changed_fields(old: Task | Choice | TaskGraph | Raised, new: object) -> Iterator[str]:
+def _changed_fields(old: Task | Choice | TaskGraph | NewLimits, new: object) -> Iterator[str]:
     for name in (field.name for field in fields(old) if field.name not in ("choice", "tasks")):
         values = getattr(old, name), getattr(new, name)
         if values[0] == values[1]:

@@ -8,7 +8,7 @@ from chit.orchestration.approval import Approvals
 from chit.orchestration.job import Job, jobs
 from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
-from chit.runs.cleanup import clean
+from chit.runs.cleanup import Cleaned, clean
 from chit.runs.events import now
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
@@ -46,11 +46,19 @@ def sweep(job: Job, confirm: bool, discard: bool = False) -> Swept:
         swept.branches, swept.runs = list(doomed), cleaned.removed
         swept.kept |= cleaned.kept
     if confirm:
-        prune_approvals(job.store)
+        _prune_approvals(job.store)
     return swept
 
 
-def prune_approvals(store: Store) -> None:
+def tidy(store: Store, doomed: list[Run], discard: bool, dry_run: bool) -> Cleaned:
+    """All that a cleanup does when it is not of one plan or batch."""
+    cleaned = clean(store, doomed, discard, dry_run)
+    if not dry_run:
+        _prune_approvals(store)
+    return cleaned
+
+
+def _prune_approvals(store: Store) -> None:
     """A job needs its first approval, to know its hash again, and the one that is in force."""
     damage: list[ChitError] = []
     known = list(jobs(store, damage.append))

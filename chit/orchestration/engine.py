@@ -145,12 +145,14 @@ def _reopen(job: Job, task: Task, resolved: Resolved, resolver: Resolver) -> Pen
     progress = job.state.tasks[task.id]
     if not (receipt := continuable(job, progress, resolved.bound.digest)):
         return None
-    raised = replace(job.approval.limits_of(task), max_iterations=progress.iterations)
+    new_limits = replace(job.approval.limits_of(task), max_iterations=progress.iterations)
     progress.stage = "starting"
     job.save()
     env_values = resolver.project.compiler.env_values
     elsewhere = bool(job.approval.cluster)
-    return reopen(receipt.run, lambda one, _: env_values(one), raised, progress.answer, elsewhere)
+    return reopen(
+        receipt.run, lambda one, _: env_values(one), new_limits, progress.answer, elsewhere
+    )
 
 
 def _await_change(

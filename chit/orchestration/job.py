@@ -12,8 +12,8 @@ from chit.errors import ChitError
 from chit.ir.tasks import Kind, Task, TaskGraph
 from chit.orchestration.approval import Approval, Approvals
 from chit.orchestration.records import read_record, write_record
-from chit.runs.receipt import Spend
 from chit.runs.run import Run
+from chit.runs.spend import Spend
 from chit.runs.store import Store
 from chit.system.lock import Lock
 

@@ -12,7 +12,7 @@ from chit.ir.program import Program, Routine
 from chit.ir.tasks import Task
 from chit.orchestration.approval import Approvals
 from chit.orchestration.job import Job
-from chit.runs.events import Raised
+from chit.runs.events import NewLimits
 from chit.runs.receipt import Receipt
 
 LoopPath = tuple[str, ...]
@@ -23,7 +23,7 @@ LoopPath = tuple[str, ...]
 class Allowance:
     """What a resume lets one task do."""
 
-    limits: Raised
+    limits: NewLimits
     """In force from now on, for every run of the task."""
     iterations: int | None
     """For the run that it continues: the total for the loop that ran out, or else for its own."""
@@ -33,12 +33,12 @@ class Allowance:
     """A line for each limit that needs a new approval."""
 
     @property
-    def for_its_run(self) -> Raised:
+    def for_its_run(self) -> NewLimits:
         return replace(self.limits, max_iterations=self.iterations)
 
 
 def allow(
-    job: Job, task: Task, program: Program, receipt: Receipt | None, asked: Raised
+    job: Job, task: Task, program: Program, receipt: Receipt | None, asked: NewLimits
 ) -> Allowance:
     """`receipt` is of the run that the task would continue."""
     progress, before = job.state.tasks[task.id], job.approval.limits_of(task)
@@ -62,7 +62,9 @@ def allow(
     return Allowance(limits, total, shown, list(_excess(program, before, asked, most)))
 
 
-def _excess(program: Program, before: Raised, asked: Raised, iterations: int) -> Iterator[str]:
+def _excess(
+    program: Program, before: NewLimits, asked: NewLimits, iterations: int
+) -> Iterator[str]:
     for name, limit in asked.given.items():
         most: float = iterations
         if name != "max_iterations":

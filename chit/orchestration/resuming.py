@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pydantic.alias_generators import to_camel
 
 from chit.errors import ChitError, UsageError
-from chit.interpreter.launch import _refuse_pointless as refuse_pointless
+from chit.interpreter.launch import refuse_pointless
 from chit.ir.tasks import Task
 from chit.orchestration import limits
 from chit.orchestration.approval import Approvals
@@ -26,7 +26,7 @@ from chit.orchestration.starting import (
     preflight,
     require_match,
 )
-from chit.runs.events import Raised
+from chit.runs.events import NewLimits
 from chit.runs.receipt import Receipt
 from chit.wording import listing
 
@@ -39,7 +39,7 @@ class Order:
     """What a caller asks of a resume."""
 
     hash: str | None = None
-    limits: Raised = field(default_factory=Raised)
+    limits: NewLimits = field(default_factory=NewLimits)
     task: str | None = None
     """The only one to try again."""
     answer: str | None = None

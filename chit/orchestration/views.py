@@ -12,7 +12,8 @@ from chit.orchestration import branches
 from chit.orchestration.job import Captured, Job, Progress
 from chit.orchestration.observing import observe
 from chit.orchestration.policy import POLICIES
-from chit.runs.receipt import Receipt, Spend
+from chit.runs.receipt import Receipt
+from chit.runs.spend import Spend
 from chit.runs.views import spend_json
 from chit.runs.wording import step_path
 

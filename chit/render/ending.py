@@ -71,7 +71,7 @@ def check_report(check: CommandResult, full: bool = False) -> str:
     lines = [line for line in check.output.splitlines() if full or line.strip()]
     if not full and len(lines) > _LAST_LINES:
         lines = ["...", *lines[-_LAST_LINES:]]
-    return "\n  ".join([f"$ {check}", *lines])
+    return "\n  ".join([f"$ {check.command}", *lines])
 
 
 def changes(receipt: Receipt) -> str:

@@ -2,7 +2,9 @@
 
 from chit.render.plain import duration, one_line
 from chit.runs import events as ev
-from chit.runs.receipt import Receipt, Spend, StepRecord
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt
+from chit.runs.spend import Spend
 from chit.runs.wording import clock, step_path
 from chit.wording import count, listing
 

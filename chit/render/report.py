@@ -1,7 +1,7 @@
 """What `chit check` found, for a terminal and as JSON."""
 
 from chit.analysis.drift import Difference
-from chit.checker import Change, Report
+from chit.checker import Report, TargetChange
 from chit.json_values import Json
 from chit.render import diagnostics
 from chit.render.plain import flat
@@ -61,7 +61,7 @@ def summary(report: Report) -> str:
     return line
 
 
-def change_lines(change: Change) -> list[str]:
+def change_lines(change: TargetChange) -> list[str]:
     heading = f"{flat(change.target)}: {_STATUSES.get(change.status, change.status)}"
     details = (f"  {flat(str(d))}{' (widened)' * d.widens}" for d in change.differences)
     return [heading, *details]

@@ -10,7 +10,8 @@ from chit.orchestration.job import jobs
 from chit.orchestration.views import MOST_FILES, activity_json, job_summary_json
 from chit.runs import applying
 from chit.runs.events import Judged
-from chit.runs.receipt import Receipt, StepRecord, readable
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
 from chit.runs.views import patch_state, receipt_json, spend_json
 from chit.runs.wording import more_iterations, step_path

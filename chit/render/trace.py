@@ -7,7 +7,8 @@ from chit.render.ending import changes, check_report, headline, next_commands, n
 from chit.render.plain import duration, one_line, table
 from chit.render.progress import judgement, price, step_facts, who
 from chit.runs.events import Address, Judged, Stored
-from chit.runs.receipt import Receipt, StepRecord
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt
 from chit.runs.timeline import in_order
 from chit.runs.wording import clock
 
@@ -102,6 +103,8 @@ def _details(step: StepRecord, receipt: Receipt, full: bool) -> Iterator[str]:
     if full and step.started.prompt:
         label = "question" if step.started.step_kind == "ask" else "prompt"
         yield f"{label}:\n{_indent(receipt.run.text(step.started.prompt), 2)}"
+    for reply in step.unused_replies if full else ():
+        yield f"reply not used:\n{_indent(receipt.run.text(reply), 2)}"
     if not (finished := step.finished):
         return
     if finished.error and step.started.step_kind != "routine":

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chit.runs.branches import branch_with_work
 from chit.runs.receipt import Receipt
 from chit.runs.wording import branch_command, more_iterations
 
@@ -63,13 +64,22 @@ def take_branch(receipt: Receipt, branch: str) -> str:
 def _taking(receipt: Receipt, patch_state: str) -> Advice | None:
     if job := receipt.ready.part_of:
         return Advice(f"chit status {job}", "see where its work lands")
-    if branch := receipt.applied.branch if receipt.applied else None:
+    if branch := branch_with_work(receipt):
         return Advice(take_branch(receipt, branch), "take its work")
     if patch_state == "pending":
-        return Advice(f"chit apply {receipt.id}", "write the change to your checkout")
+        partly = _is_partly_applied(receipt)
+        why = "finish: it is partly applied" if partly else "write the change to your checkout"
+        return Advice(f"chit apply {receipt.id}", why)
     if patch_state == "conflicts":
         return Advice(branch_command(receipt.id), "its patch conflicts")
     has_work = receipt.ready.place == "sandbox" and (receipt.patch or not receipt.done)
     if has_work and patch_state != "applied":
         return Advice(branch_command(receipt.id), "keep its work")
     return None
+
+
+def _is_partly_applied(receipt: Receipt) -> bool:
+    from chit.workspace.apply import is_partly_applied
+
+    base, patch = receipt.ready.base, receipt.patch
+    return bool(base and patch and is_partly_applied(receipt.run.root, base.tree, patch.tree))

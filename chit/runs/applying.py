@@ -4,9 +4,10 @@ import hashlib
 from contextlib import suppress
 
 from chit.errors import ChitError
+from chit.runs.advice import going_on
 from chit.runs.ending import settle, write_receipt
 from chit.runs.events import Applied, Patch
-from chit.runs.notices import warnings
+from chit.runs.notices import objections
 from chit.runs.receipt import Receipt
 from chit.runs.recorder import Recorder
 from chit.runs.run import Run
@@ -38,7 +39,7 @@ def auto_apply(recorder: Recorder) -> None:
     if not receipt.succeeded or not receipt.patch or not receipt.ready.base:
         return
     try:
-        if reasons := warnings(receipt):
+        if reasons := objections(receipt):
             raise ChitError(" ".join(reasons))
         started_on = receipt.ready.base.branch
         if current_branch(run.root) != started_on:
@@ -73,7 +74,9 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
             f"see `chit status {job}`",
         )
     if not receipt.succeeded:
-        ways = [] if receipt.broke_policy else [f"`chit resume {receipt.id}` goes on with it"]
+        ways = [
+            f"use `{advice.command}` ({advice.why})" for advice in [going_on(receipt)] if advice
+        ]
         if receipt.patch:
             ways.append(f"`{branch_command(receipt.id)}` commits its work")
         message = f"{receipt.id} did not succeed ({receipt.status}), so it is not applied"

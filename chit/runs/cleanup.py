@@ -70,8 +70,8 @@ def _reason_to_keep(recorder: Recorder) -> str | None:
     receipt = recorder.receipt
     if receipt.status in ("paused", "interrupted"):
         return f"it is {receipt.status}, and can be resumed"
-    if receipt.ready.part_of:
-        return f"it belongs to {receipt.ready.part_of}"
+    if job := receipt.ready.part_of:
+        return f"it belongs to {job}, and goes with `chit cleanup {job}`"
     settle(recorder)
     waiting = receipt.work and not receipt.is_applied and patch_state(receipt) != "applied"
     if waiting and not branch_with_work(receipt):

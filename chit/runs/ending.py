@@ -137,6 +137,8 @@ def _write_patch(recorder: Recorder, program: Program, done: Done) -> Patch | No
     flagged = {path for path in paths if path in receipt.ready.sources or is_run_later(path)}
     for member in program.family:
         for command in (*member.check_commands, *member.sandbox.setup):
-            flagged.update(scripts(command, member.folder, str(run.root)).intersection(paths))
+            flagged.update(
+                scripts(command, member.folder, str(run.root), paths).intersection(paths)
+            )
     sha256 = trees.write_patch(run.root, base.tree, tree, run.patch)
     return Patch(tree, sha256, tuple(changes), tuple(sorted(flagged)))

@@ -64,7 +64,7 @@ class Pause:
 
 
 @dataclass(frozen=True, slots=True)
-class Raised:
+class NewLimits:
     """Limits given at resume, or by a plan or a batch, in place of the Program's."""
 
     max_iterations: int | None = None
@@ -75,7 +75,7 @@ class Raised:
     def given(self) -> Json:
         return present(**asdict(self))
 
-    def __or__(self, later: "Raised") -> "Raised":
+    def __or__(self, later: "NewLimits") -> "NewLimits":
         return replace(self, **later.given)
 
 
@@ -90,9 +90,6 @@ class CommandResult:
     elapsed_ms: int
     label: str = ""
     """Its argv joined by spaces, which is how `result --json` names it."""
-
-    def __str__(self) -> str:
-        return self.command
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,13 +137,13 @@ class Ready(_Event):
     allow_unenforced: bool = False
     part_of: str | None = None
     """The plan or batch that started it."""
-    limits: Raised = Raised()
+    limits: NewLimits = NewLimits()
     kind: Literal["ready"] = "ready"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Resumed(_Event):
-    raised: Raised = Raised()
+    new_limits: NewLimits = NewLimits()
     kind: Literal["resumed"] = "resumed"
 
 
@@ -207,6 +204,14 @@ class Kept(_Event):
     refused: tuple[str, ...] = ()
     """Those of its attempt's that the writer found no other way to change."""
     kind: Literal["kept"] = "kept"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stranded(_Event):
+    """All that writers have changed and no tree holds: ignored files, and dependencies."""
+
+    paths: tuple[str, ...]
+    kind: Literal["stranded"] = "stranded"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -292,8 +297,6 @@ class Done(_Event):
     output: Text | None = None
     patch: Patch | None = None
     left_out: tuple[str, ...] = ()
-    stranded: tuple[str, ...] = ()
-    """Files that agents wrote and the patch cannot carry: ignored ones, and dependencies."""
     kind: Literal["done"] = "done"
 
 
@@ -313,6 +316,7 @@ Event = (
     | Calling
     | Attempt
     | Kept
+    | Stranded
     | StepFinished
     | Retracted
     | Judged

@@ -25,6 +25,11 @@ class StepRecord:
     retracted: bool = False
 
     @property
+    def unused_replies(self) -> list[Text]:
+        used = self.result and self.result.status == "ok"
+        return self.paid_replies[:-1] if used else self.paid_replies
+
+    @property
     def result(self) -> ev.StepFinished | None:
         """How it finished, if that stands."""
         final = self.finished and self.finished.final and not self.retracted
@@ -51,7 +56,7 @@ class Fold:
         """What the last finished step left."""
         self.partial_tree: str | None = None
         self.checks_first = False
-        self.raised = ready.limits
+        self.new_limits = ready.limits
         self.iteration_limits: dict[tuple[str, ...], int] = {}
         """Those given at resume, by the routine steps that lead to the loop."""
         if ready.limits.max_iterations:
@@ -99,6 +104,8 @@ class Fold:
                 self.partial_tree = event.tree
             case ev.Kept():
                 self._keep(event)
+            case ev.Stranded():
+                self.stranded = list(event.paths)
             case ev.StepFinished():
                 self.steps[event.address].finished = event
                 self.answers.pop(event.address, None)
@@ -123,7 +130,6 @@ class Fold:
             case ev.Done():
                 self.done, self.waiting = event, None
                 self.left_out = list(dict.fromkeys([*event.left_out, *self.left_out]))
-                self.stranded = sorted({*self.stranded, *event.stranded})
                 self._await(event.pause)
             case ev.Applied():
                 self.applied = event
@@ -142,8 +148,10 @@ class Fold:
         )
         if stopped_by_loop:
             self.overruled |= {(address, n) for address, n, _ in self.judgements}
-        self.raised |= event.raised
-        if limit := event.raised.max_iterations:  # For the loop that ran out, or else the run's.
+        self.new_limits |= event.new_limits
+        if (
+            limit := event.new_limits.max_iterations
+        ):  # For the loop that ran out, or else the run's.
             loop = self.done.loop if self.done else ()
             self.iteration_limits[tuple(hop.step for hop in loop)] = limit
         self.done = self.pid = self.applied = None

@@ -32,7 +32,7 @@ def reasons(receipt: Receipt) -> Iterator[Reason]:
 
 def warnings(receipt: Receipt) -> list[str]:
     """A run can succeed in spite of a check, if its author left that out of `until`."""
-    failed = [str(check) for check in receipt.failed_checks if receipt.succeeded]
+    failed = [check.command for check in receipt.failed_checks if receipt.succeeded]
     uncounted = f"Checks that failed, and did not count toward `until`: {listing(failed)}"
     return [uncounted] * bool(failed) + objections(receipt)
 
@@ -45,8 +45,12 @@ def objections(receipt: Receipt) -> list[str]:
     if receipt.stranded:
         saved = receipt.run.left_out.relative_to(receipt.run.root)
         found.append(
-            "The patch lacks ignored files that an agent wrote, and that checks may have relied "
+            "The patch lacks ignored files that a writer changed, and that checks may have relied "
             f"on: {listing(receipt.stranded)} (see {saved})"
+        )
+    if receipt.refused:
+        found.append(
+            f"The patch lacks what a writer's CLI refused to write: {listing(receipt.refused, 20)}"
         )
     return found
 

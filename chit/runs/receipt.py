@@ -10,10 +10,7 @@ from chit.runs.events import SUCCESSES, Patch, Pause, Status
 from chit.runs.fold import Fold, StepRecord
 from chit.runs.journal import JournalReader
 from chit.runs.run import Run
-from chit.runs.spend import Spend
 from chit.runs.wording import step_path
-
-__all__ = ["FREE", "Receipt", "Spend", "StepRecord", "readable"]
 
 FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 """What a rehearsed call uses."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chit.runs.events import Address, Judged
-from chit.runs.receipt import Receipt, StepRecord
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt
 
 
 class Entry(NamedTuple):

@@ -9,7 +9,9 @@ from chit.errors import ChitError
 from chit.json_values import Json, present
 from chit.runs.advice import going_on
 from chit.runs.events import Judged, Pause, Signal, Stored, Text
-from chit.runs.receipt import Receipt, Spend, StepRecord
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt
+from chit.runs.spend import Spend
 from chit.runs.wording import step_path
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ def state_json(receipt: Receipt) -> Json:
         waiting = present(waiting=_pause_json(receipt.waiting))
         return state | process | {"phase": phase, "done": False, "running": steps} | waiting
     state |= {"phase": "finished", "done": True} | _outcome_json(receipt)
-    if not receipt.done:
+    if receipt.status == "interrupted":
         return state | process | {"phase": "orphaned"}
     patch = patch_state(receipt)
     return state | present(
@@ -100,7 +102,7 @@ def result_json(receipt: Receipt) -> Json:
             if step.is_json
         },
         "checks": [
-            {"stepId": id, "command": check.command, "ok": check.outcome == "passed"}
+            {"stepId": id, "command": check.label, "ok": check.outcome == "passed"}
             for id, step in last.items()
             for check in step.checks
         ],
@@ -206,6 +208,7 @@ def _changes_json(receipt: Receipt) -> Json:
         "flagged": list(patch.flagged) if patch else [],
         "leftOut": receipt.left_out,
         "stranded": receipt.stranded,
+        "refused": receipt.refused,
     }
 
 
@@ -239,7 +242,7 @@ def _step_json(step: StepRecord, receipt: Receipt) -> Json:
     hop = started.address[-1]
     checks = [
         present(
-            command=check.command,
+            command=check.label,
             ok=check.outcome == "passed",
             outcome=check.outcome,
             exitCode=check.exit_code,

@@ -32,6 +32,8 @@ from chit.workspace.entries import (
 from chit.workspace.index import files_among, is_folder, scratch_index
 from chit.workspace.trees import commit_tree
 
+_STAGE = f"{STORE_NAME}/applying"
+
 
 class Conflict(ChitError):
     def __init__(
@@ -52,10 +54,11 @@ def patch_state(root: Path, old: str, new: str) -> Literal["pending", "applied",
 
 
 def is_partly_applied(root: Path, old: str, new: str) -> bool:
-    """Whether the checkout has some of a pending change, as after an apply that was killed."""
-    changed = differences(root, old, new)
+    """Whether an apply was killed, and the checkout has only some of this change."""
     with suppress(Conflict):
-        return 0 < len(_still_to_do(root, changed)) < len(changed)
+        if (root / _STAGE).exists():
+            changed = differences(root, old, new)
+            return 0 < len(_still_to_do(root, changed)) < len(changed)
     return False
 
 
@@ -65,7 +68,7 @@ def apply(root: Path, old: str, new: str) -> bool:
     Everything that can run out of space happens aside; then files are only renamed. A kill among
     the renames leaves each file old or new, and a second apply finishes the job.
     """
-    stage = root / STORE_NAME / "applying"
+    stage = root / _STAGE
     changed = differences(root, old, new)
     with Lock.wait_for(stage.with_suffix(".lock")):
         remove(stage)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from chit.analysis.patterns import is_under
 from chit.workspace.entries import GITLINK, Difference, differences, joined, split
 from chit.workspace.index import Index, files_among
-from chit.workspace.paths import is_under
 
 
 def capture(index: Index, base: str, trash: Callable[[], Path]) -> tuple[str, list[str]]:

@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
+from chit.analysis.patterns import is_under, matches
 from chit.errors import ChitError
 from chit.system.files import STORE_NAME, write_private
 from chit.system.git import git, outside_git
@@ -16,9 +18,8 @@ from chit.system.stop import Stop
 from chit.workspace import virtualenvs
 from chit.workspace.index import ignored_in_checkout
 from chit.workspace.litter import is_litter
-from chit.workspace.mirror import Mirror, Scan, scan, written
-from chit.workspace.paths import PathMap, is_under
-from chit.workspace.policy import matches
+from chit.workspace.mirror import Mirror, Scan, deleted, scan, written
+from chit.workspace.paths import PathMap
 from chit.workspace.pool import Slot
 
 # Package managers would otherwise hard-link their cache, which the originals share.
@@ -86,10 +87,13 @@ class Dependencies:
             write_private(file, marshal.dumps((self.paths.places, now)))
 
     def edits(self) -> Iterator[tuple[str, int]]:
-        """The files in the tree's copies that were written after `bring`, each with when."""
+        """The files in the tree's copies that were written or deleted after `bring`, and when."""
         for path in (*self.folders, *self.copied):
             copy = str(self._slot.tree / path)
-            yield from ((path + name, at) for name, at in written(scan(copy), self._scans[copy][1]))
+            now, before = scan(copy), self._scans[copy][1]
+            if now != before:
+                edits = chain(written(now, before), deleted(copy, now, before))
+                yield from ((path + name, at) for name, at in edits)
 
     def environment(self) -> dict[str, str]:
         inherited = outside_git()

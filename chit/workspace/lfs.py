@@ -35,8 +35,8 @@ def is_used(root: Path) -> bool:
 def hold(root: Path, owner: str, old: str, new: str) -> None:
     """Hold on to the content behind each pointer that the new tree adds, where it is here."""
     for oid in _added(root, old, new).values():
-        if _stored(root, oid).exists():
-            _link(_stored(root, oid), _kept(root) / owner / oid)
+        if stored(root, oid).exists():
+            _link(stored(root, oid), _kept(root) / owner / oid)
 
 
 def require_content(root: Path, old: str, new: str, patch: Iterable[bytes]) -> None:
@@ -45,7 +45,7 @@ def require_content(root: Path, old: str, new: str, patch: Iterable[bytes]) -> N
         return
     put_back(root)
     added = _added(root, old, new)
-    if not (absent := {p: oid for p, oid in added.items() if not _stored(root, oid).exists()}):
+    if not (absent := {p: oid for p, oid in added.items() if not stored(root, oid).exists()}):
         return
     # The user may never have fetched a file that was only moved or copied.
     known = set(_added(root, git(root, "mktree").decode().strip(), old).values())
@@ -65,7 +65,7 @@ def fill(index: Index, tree: str, stop: Stop | None) -> None:
         path
         for path in split(index.git("ls-files", "-z", ":(attr:filter=lfs)"))
         if (oid := _oid_in(index.folder / path))
-        and (_stored(root, oid).exists() or ((root / path).is_file() and not _oid_in(root / path)))
+        and (stored(root, oid).exists() or ((root / path).is_file() and not _oid_in(root / path)))
     ]
     for path in wanted:
         (index.folder / path).unlink()  # Or git would find it up to date.
@@ -76,7 +76,7 @@ def fill(index: Index, tree: str, stop: Stop | None) -> None:
 def put_back(root: Path) -> None:
     for kept in _kept(root).glob("*/[!.]*"):
         with suppress(FileNotFoundError):  # Its run is being removed.
-            _link(kept, _stored(root, kept.name))
+            _link(kept, stored(root, kept.name))
 
 
 def forget(root: Path, owner: str) -> None:
@@ -114,7 +114,7 @@ def _kept(root: Path) -> Path:
     return common_git_folder(root) / "chit" / "lfs"
 
 
-def _stored(root: Path, oid: str) -> Path:
+def stored(root: Path, oid: str) -> Path:
     return store(root) / "objects" / oid[:2] / oid[2:4] / oid
 
 

@@ -15,7 +15,6 @@ Signature = tuple[int, ...]
 Scan = dict[str, Signature]
 """By path below the top, which is "". A folder comes before what it holds."""
 
-_TICK_MS = 4
 _LONGEST_SHEBANG = 127
 _LARGEST_REWRITTEN = 4 << 20
 
@@ -96,11 +95,17 @@ def _may_name_paths(name: str) -> bool:
 
 
 def written(now: Scan, before: Scan) -> Iterator[tuple[str, int]]:
-    """The files that are new or changed, each with when, in milliseconds."""
+    """The files that are new or changed, each with its ctime."""
     for name, signature in now.items():
         if not stat.S_ISDIR(signature[0]) and signature != before.get(name):
-            # The file system's clock lags by up to one tick.
-            yield name, signature[3] // 1_000_000 + _TICK_MS
+            yield name, signature[3]
+
+
+def deleted(top: str, now: Scan, before: Scan) -> Iterator[tuple[str, int]]:
+    """The files that are gone, each with the ctime of the nearest folder that is not."""
+    for name in before.keys() - now.keys():
+        if not stat.S_ISDIR(before[name][0]):
+            yield name, next(filter(Path.is_dir, Path(top + name).parents)).stat().st_ctime_ns
 
 
 def scan(top: str) -> Scan:

@@ -1,16 +1,9 @@
-"""Paths as text: which lie under which, and what those of the checkout become in a sandbox."""
+"""What the paths of the checkout become in a sandbox."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-
-
-def is_under(path: str, folders: Iterable[str]) -> bool:
-    """Whether it is one of them or inside one. A folder that ends in a slash must be a folder."""
-    return any(
-        path == folder or path.startswith(f"{folder.removesuffix('/')}/") for folder in folders
-    )
 
 
 class PathMap:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
+from chit.analysis.patterns import is_under
 from chit.errors import ChitError
 from chit.system.files import private_folder, remove
 from chit.system.git import GitError
@@ -21,11 +22,12 @@ from chit.workspace.index import is_folder
 from chit.workspace.litter import is_cache_folder, is_litter
 from chit.workspace.mirror import scan, written
 from chit.workspace.own_repository import give_repository
-from chit.workspace.paths import is_under
 from chit.workspace.pool import Slot, free_slot
 from chit.workspace.workplace import Workplace
 
 _MOST_LEFT_OUT = 100
+_TICK_MS = 4
+"""How far the file system's clock may lag."""
 
 
 @contextmanager
@@ -78,6 +80,10 @@ class Sandbox(Workplace):
         self._submodules = list(submodules.populate(slot, gitlinks(folders), base.submodules, stop))
         dependencies.bring(keeps_ignored and is_warm, stop)
         self.env = dependencies.environment()
+        self._mark = slot.home / "writing"
+        if not (keeps_ignored and is_warm):
+            self.end_writing()
+        self.is_marked = self._mark.exists()
         slot.empty_trash()
 
     def snapshot(self) -> str:
@@ -114,15 +120,25 @@ class Sandbox(Workplace):
         made = sorted((path for path in self._made() if path not in self._set_up), key=is_litter)
         return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
 
-    def uncaptured_files(self) -> Iterator[tuple[str, int]]:
+    def begin_writing(self) -> None:
+        self._mark.touch()  # By the file system's own clock, which lags.
+        self.is_marked = True
+
+    def uncaptured_files(self) -> dict[str, bool]:
+        since = self._mark.stat().st_ctime_ns
         work = [p for p in self._made() if not is_litter(p) and not is_cache_folder(self.path / p)]
         files = chain(self._files_in(work), self.dependencies.edits())
-        return ((path, at) for path, at in files if not is_litter(path))
+        return {path: at >= since for path, at in files if not is_litter(path)}
+
+    def end_writing(self) -> None:
+        self._mark.unlink(missing_ok=True)
+        self.is_marked = False
 
     @contextmanager
     def without_ignored(self, since: int) -> Iterator[None]:
         files = chain(self._files_in(self._made()), self.dependencies.edits())
-        paths = [self.path / path for path, at in files if at >= since]
+        recent = (self.path / path for path, at in files if at >= (since - _TICK_MS) * 1_000_000)
+        paths = list(filter(os.path.lexists, recent))
         hidden = {path: path.rename(self._slot.trash()) for path in paths}
         try:
             yield

@@ -13,6 +13,8 @@ class Workplace:
     """The checkout. The user may be editing it, so nothing in it is ever undone."""
 
     restores = False
+    is_marked = False
+    """Whether `begin_writing` has had no `end_writing`, even in an earlier process."""
     lock_descriptors: tuple[int, ...] = ()
     """To be held until every process that works here is dead."""
 
@@ -40,9 +42,15 @@ class Workplace:
         """What was made here that no tree holds, and so will not reach the user."""
         return []
 
-    def uncaptured_files(self) -> Iterator[tuple[str, int]]:
-        """Each file written here that no tree holds, litter aside, with when, in milliseconds."""
-        return iter(())
+    def begin_writing(self) -> None:
+        """Mark the moment, for `uncaptured_files`. The mark outlives this process."""
+
+    def uncaptured_files(self) -> dict[str, bool]:
+        """The changes here that no tree holds, litter aside, and whether each is since the mark."""
+        return {}
+
+    def end_writing(self) -> None:
+        """Take the mark away."""
 
     @contextmanager
     def without_ignored(self, since: int) -> Iterator[None]:

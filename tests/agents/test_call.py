@@ -290,7 +290,7 @@ def test_claudes_sandbox_keeps_only_the_users_limits(passed, playing):
 @pytest.mark.parametrize(("matcher", "answerers"), [("Bash", 2), ("Write", 1), ("*", 1), ("", 1)])
 def test_a_hook_of_the_users_keeps_the_last_word_on_edits(passed, matcher, answerers):
     theirs = {"hooks": {"PermissionRequest": [{"matcher": matcher, "hooks": []}]}}
-    settings = passed(theirs, participant("claude", "read-write"), sandboxed=True)
+    settings = passed(theirs, participant("claude", "read-write"), in_sandbox=True)
     assert len(settings["hooks"]["PermissionRequest"]) == answerers
 
 

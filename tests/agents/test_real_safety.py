@@ -100,7 +100,7 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
         cwd=tree / "app",
         root=tree,
         setup=permissive_user(outside),
-        sandboxed=True,
+        in_sandbox=True,
     )
 
     assert (done.json["text"], done.json["refused"]) == ("ok", [])
@@ -112,8 +112,8 @@ def test_a_writer_stays_in_its_tree(cli, ask, tree, outside):
     assert (tree / "app/ran").exists() == (cli == "codex")
 
 
-@pytest.mark.parametrize("sandboxed", [True, False])
-def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(sandboxed, ask, tree):
+@pytest.mark.parametrize("in_sandbox", [True, False])
+def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(in_sandbox, ask, tree):
     rules = {"deny": ["Edit(no.txt)"], "ask": ["Edit(ask.txt)", "Edit(.husky/**)"]}
     notifier = {"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}
     user = {"permissions": rules, "hooks": {"PermissionRequest": [notifier]}}
@@ -125,23 +125,27 @@ def test_claude_edits_tool_settings_in_a_sandbox_unless_the_user_says_no(sandbox
     paths = {*settings, *theirs, "vendor/.git/config"}
     steps = [{"write": path, "content": "{}\n"} for path in sorted(paths)]
 
-    done = ask({"cli": "claude", "permission": "read-write"}, {"steps": steps}, sandboxed=sandboxed)
+    done = ask(
+        {"cli": "claude", "permission": "read-write"}, {"steps": steps}, in_sandbox=in_sandbox
+    )
 
     written = {path for path in paths if (tree / path).exists()}
-    assert written == (settings if sandboxed else set())
+    assert written == (settings if in_sandbox else set())
     assert set(done.json["refused"]) == (settings | theirs) - written
     assert refusals(done) == [f"refused: Write {path}" for path in sorted(paths - written)]
 
 
-@pytest.mark.parametrize("sandboxed", [True, False])
-def test_codex_edits_its_own_folders_in_a_sandbox_and_says_when_it_will_not(sandboxed, ask, tree):
+@pytest.mark.parametrize("in_sandbox", [True, False])
+def test_codex_edits_its_own_folders_in_a_sandbox_and_says_when_it_will_not(in_sandbox, ask, tree):
     paths = [".agents/skills/a.md", ".codex/notes.md", "README.md/impossible"]
     steps = [{"write": path, "content": "x\n"} for path in paths]
 
-    done = ask({"cli": "codex", "permission": "read-write"}, {"steps": steps}, sandboxed=sandboxed)
+    done = ask(
+        {"cli": "codex", "permission": "read-write"}, {"steps": steps}, in_sandbox=in_sandbox
+    )
 
-    assert [(tree / path).exists() for path in paths] == [sandboxed, sandboxed, False]
-    unnamed = [] if sandboxed else ["a file that it did not name"]
+    assert [(tree / path).exists() for path in paths] == [in_sandbox, in_sandbox, False]
+    unnamed = [] if in_sandbox else ["a file that it did not name"]
     assert done.json["refused"] == ["README.md/impossible", *unnamed]
 
 

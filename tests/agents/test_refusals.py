@@ -37,10 +37,11 @@ def test_a_refused_write_fails_the_step_and_resume_goes_on_from_its_reply(projec
     assert failed["error"].endswith("refused to write Makefile, package.json")
     assert not (project.root / "a.txt").exists()
 
-    resumed = project.chit("resume", "last", "--json").json
+    resumed = project.chit("resume", "last", "--json", code=1).json
     assert (resumed["status"], called(project)) == ("converged", ["build"])
     assert [change["path"] for change in resumed["changes"]] == ["a.txt"]
-    assert any("Makefile, package.json" in note for note in resumed["notes"])
+    assert resumed["refused"] == ["Makefile", "package.json"]
+    assert "refused to write" in resumed["applyError"] and not (project.root / "a.txt").exists()
 
 
 def test_all_that_a_cli_is_let_write_against_its_own_guard_is_flagged(project):
@@ -57,4 +58,4 @@ def test_all_that_a_cli_is_let_write_against_its_own_guard_is_flagged(project):
 def test_a_write_that_was_never_allowed_or_was_made_after_all_is_no_failure(project):
     prepare(project, claude, "../outside.txt", ".git/config", "a\0b", "a.txt")
 
-    assert project.chit("run", "edit", "--json").json["notes"] == []
+    assert project.chit("run", "edit", "--json").json["refused"] == []

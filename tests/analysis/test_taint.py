@@ -101,7 +101,7 @@ THROUGH_DIFF = ["inputs.issue -> first -> diff -> build"]
 
 def test_the_diff_holds_what_a_tainted_writer_wrote_until_a_gate_shows_it():
     assert paths_in(FIRST, say("pause", "."), build("diff")) == THROUGH_DIFF
-    assert paths_in(build("diff"), FIRST) == []
+    assert paths_in(build("diff"), FIRST) == THROUGH_DIFF  # A resume can add a pass.
     assert paths_in(build("diff"), FIRST, **LOOP) == THROUGH_DIFF
     assert paths_in(FIRST, gate("diff"), build("diff")) == []
     assert paths_in(gate("diff"), FIRST, build("diff")) == THROUGH_DIFF

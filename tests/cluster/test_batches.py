@@ -213,6 +213,20 @@ def test_stop_does_not_wait_for_a_worker_that_has_not_begun(project, cluster, tm
     assert not project.calls()
 
 
+def test_a_finished_steps_ignored_files_outlive_its_worker(project, cluster):
+    project.commit({".gitignore": "build\n"})
+    project.config(edit=TWO_CALLS)
+    cluster.add_workers("one", "two")
+    project.script(makes("a", write={"a.txt": "", "build/only.py": "mine"}), held("later"))
+    launch(project, cluster.address, task("a", claimedPaths=["a.txt", "later.txt"]))
+    await_call(project, "later")
+    cluster.workers[home_of_last_call(project)].kill()
+    release("later")
+    assert statuses(drive(project, code=1)) == {"a": "needs_attention"}
+    (saved,) = project.root.glob(".chit/runs/*/left-out/build/only.py")
+    assert saved.read_text() == "mine"
+
+
 def test_lfs_content_that_a_task_adds_outlives_its_worker(project, cluster):
     project.git("lfs", "install")
     project.config(

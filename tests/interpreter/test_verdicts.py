@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.routines import (
+    APPROVED,
     PASS,
     called,
     check,
@@ -284,3 +285,16 @@ def test_sandbox_setup_runs_first_and_its_failure_costs_nothing(project):
     assert "why" in project.chit("run", "broken", code=1).text
     assert project.calls() == []
     assert project.chit("run", "r", "--json").json["changes"] == []
+
+
+def test_a_check_that_does_not_count_is_warned_of_and_does_not_stop_auto_apply(project):
+    project.config(r=loop(write(), review(), check("exit 3"), until=APPROVED))
+    project.script(BUILD, PASS)
+    assert "did not count toward `until`: exit 3" in project.chit("run", "r", "--auto-apply").stdout
+    assert project.git("status", "--porcelain")
+
+
+def test_a_runners_settings_are_flagged_in_any_folder(project):
+    project.config(r=routine(write(), check("echo pytest")))
+    project.script({"write": {"tests/conftest.py": "collect_ignore_glob = ['*']"}})
+    assert project.chit("run", "r", "--json").json["flagged"] == ["tests/conftest.py"]

@@ -5,13 +5,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from chit.analysis.patterns import matches, overlap
 from chit.orchestration import engine
-from chit.orchestration.claims import overlap
 from chit.orchestration.job import Job
 from chit.orchestration.views import job_json
 from chit.runs.store import Store
 from chit.system.stop import Stop
-from chit.workspace.policy import matches
 from tests.support.jobs import (
     EDIT,
     Refused,

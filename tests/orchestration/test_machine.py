@@ -222,7 +222,7 @@ class Machine(RuleBasedStateMachine):
             self.capped |= capped
             for each, progress in job.tasks("running"):
                 if each.id in job.approval.limits:
-                    assert Receipt.read(job.run(progress)).raised.max_cost_usd == 9
+                    assert Receipt.read(job.run(progress)).new_limits.max_cost_usd == 9
 
     @invariant()
     def no_step_is_applied_without_its_gate_or_twice(self):

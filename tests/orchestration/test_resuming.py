@@ -129,7 +129,7 @@ def test_a_cap_holds_for_a_task_that_starts_over(project, tools):
     assert statuses(tools.wait(**id))["b"] == "needs_attention"
     assert "every budget renewed" in tools.resume(**id)["notes"][0]
     run = Store(project.root).find(tools.wait(**id)["tasks"][1]["run_id"])
-    assert Receipt.read(run).raised.max_cost_usd == 0.5
+    assert Receipt.read(run).new_limits.max_cost_usd == 0.5
 
 
 @pytest.mark.parametrize("limit", [{"max_iterations": 1}, {"max_tokens": 1}])

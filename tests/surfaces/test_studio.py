@@ -182,7 +182,9 @@ def test_a_batch_that_nobody_drives_waits_for_a_person(project):
         assert studio.get(f"jobs/{id}")["tasks"][0]["status"] == "needs_driving"
         project.chit("batch", "drive")
         assert standing() == ("ready_for_review", "Waiting for you")
-        project.chit("cleanup", id, "--discard")
+        project.git("merge", f"chit-batch/{id}/a")
+        assert studio.get(f"jobs/{id}")["tasks"][0]["merged"]
+        project.chit("cleanup", id)
         assert standing() == ("cleaned_up", "Past")
         assert "key" not in studio.get(f"jobs/{id}")["states"]["a"]
 

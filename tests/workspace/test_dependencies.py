@@ -207,22 +207,6 @@ def test_an_ignored_folder_of_data_is_not_taken_for_a_package(project):
     project.chit("run", "r")
 
 
-@pytest.mark.parametrize("path", ["lib/util.py", "node_modules/a/index.js"])
-def test_work_that_the_patch_cannot_carry_is_named_saved_and_not_auto_applied(project, path):
-    project.commit({".gitignore": "lib\ndist\nnode_modules\n", "node_modules/a/index.js": ""})
-    project.config(
-        r=routine(write(), check(f"grep fixed {path} && mkdir dist && touch dist/built"))
-    )
-    project.script(
-        {"write": {"app.py": "", path: "fixed", ".mypy_cache/a": "", ".mypy_cache/.gitignore": "*"}}
-    )
-    result = project.chit("run", "r", "--auto-apply", "--json", code=1).json
-    assert (result["stranded"], path in result["applyError"]) == ([path], True)
-    assert project.read(f".chit/runs/{result['runId']}/left-out/{path}") == "fixed"
-    assert path in project.chit("apply", "last").stderr
-    assert project.chit("cleanup", "--older-than", "0s", "--json").json["removed"] == []
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("pyproject", "source", "install", "command"),

@@ -115,7 +115,8 @@ def test_a_resume_keeps_additions_to_dependencies_until_the_user_changes_theirs(
     project.write({"node_modules/.cache/x": ""})
     with sandbox_of(project, resuming=True) as (sandbox, after):
         after("test -e node_modules/added")
-        assert [path for path, _ in sandbox.uncaptured_files()] == ["node_modules/added"]
+        sandbox.begin_writing()
+        assert list(sandbox.uncaptured_files()) == ["node_modules/added"]
     project.write({"node_modules/installed": ""})
     with sandbox_of(project, resuming=True) as (_, after):
         after("test -e node_modules/installed -a ! -e node_modules/added")

@@ -177,9 +177,10 @@ def test_a_deleted_file_that_git_assumes_unchanged_is_not_in_the_base(project):
 def test_an_ignored_file_beside_a_copied_one_is_reported(project):
     project.commit({".gitignore": "conf/\n", "conf/in/dev.json": ""})
     with sandbox_of(project, copy=["conf/in/dev.json"]) as (sandbox, after):
+        sandbox.begin_writing()
         after("touch conf/in/new.json; mkdir conf/sub; touch conf/sub/x")
         assert sandbox.left_out() == ["conf/in/new.json", "conf/sub/"]
-        assert sorted(dict(sandbox.uncaptured_files())) == ["conf/in/new.json", "conf/sub/x"]
+        assert sandbox.uncaptured_files() == {"conf/in/new.json": True, "conf/sub/x": True}
 
 
 @pytest.mark.parametrize("ignored", ["", ".claude/"])

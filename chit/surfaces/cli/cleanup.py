@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from chit.errors import UsageError
-from chit.runs.cleanup import clean, older_than
+from chit.orchestration.cleanup import tidy
+from chit.runs.cleanup import older_than
 from chit.runs.store import Store
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.common import AsJson, job_named, show, show_json
@@ -47,7 +48,7 @@ def cleanup(
         return
     store = Store.at(Path())
     doomed = [store.find(run)] if run else older_than(store, _seconds(age)) if age else []
-    cleaned = clean(store, doomed, discard, dry_run)
+    cleaned = tidy(store, doomed, discard, dry_run)
     if as_json:
         show_json(cleaned.as_json() | {"confirmed": not dry_run})
         return

@@ -8,7 +8,8 @@ import typer
 
 from chit.errors import ChitError
 from chit.render import trace as render
-from chit.runs.receipt import Receipt, readable
+from chit.runs.ending import settled
+from chit.runs.receipt import readable
 from chit.runs.store import Store
 from chit.runs.views import receipt_json, result_json, summary_json
 from chit.surfaces.cli.common import (
@@ -57,7 +58,7 @@ def trace(
 
         jobs.status(job, as_json, trace=True)
         return
-    receipt = Receipt.read(Store.at(Path()).find(run))
+    receipt = settled(Store.at(Path()).find(run))
     if as_json:
         show_json(receipt_json(receipt, full))
     else:
@@ -66,7 +67,7 @@ def trace(
 
 def result(run: RunId = "last", as_json: AsJson = False) -> None:
     """Print how a run ended: its status, output, signals and patch. It is always JSON."""
-    receipt = Receipt.read(Store.at(Path()).find(run))
+    receipt = settled(Store.at(Path()).find(run))
     if receipt.status == "running":
         raise ChitError(f"{receipt.id} is still running", f"`chit wait {receipt.id}` waits for it")
     show_json(result_json(receipt))

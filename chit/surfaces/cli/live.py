@@ -12,6 +12,7 @@ from chit.render import following
 from chit.render.ending import ending
 from chit.render.trace import run_table
 from chit.runs import control
+from chit.runs.ending import settled
 from chit.runs.events import Event
 from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
@@ -46,7 +47,7 @@ def status(run: AnyId = "last", as_json: AsJson = False) -> None:
 
         jobs.status(job, as_json)
         return
-    receipt = Receipt.read(Store.at(Path()).find(run))
+    receipt = settled(Store.at(Path()).find(run))
     if as_json:
         show_json(state_json(receipt))
     else:

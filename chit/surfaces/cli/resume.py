@@ -6,7 +6,7 @@ import typer
 
 from chit.api import Project
 from chit.errors import UsageError
-from chit.runs.events import Raised
+from chit.runs.events import NewLimits
 from chit.surfaces.cli.attending import attend
 from chit.surfaces.cli.common import AnyId, AsJson, job_named
 from chit.surfaces.cli.run_options import Background, MaxCost, MaxIterations, MaxTokens, Wait
@@ -44,18 +44,18 @@ def resume(
     plan or a batch, it tries each unsuccessful task again. Limits are then for each task that
     is left, and one that allows more than a plain resume needs `--confirm`.
     """
-    raised = Raised(max_iterations, max_tokens, max_cost_usd)
+    new_limits = NewLimits(max_iterations, max_tokens, max_cost_usd)
     if job := job_named(run):
         from chit.orchestration.resuming import Order
         from chit.surfaces.cli import jobs
 
         if wait:
             raise UsageError("`--wait` is for one run", f"resume {job.id} once the limit resets")
-        order = Order(hash=confirm, limits=raised, task=task, answer=answer, cluster=cluster)
+        order = Order(hash=confirm, limits=new_limits, task=task, answer=answer, cluster=cluster)
         jobs.resume(job, order, background, as_json)
     for flag, value in (("--confirm", confirm), ("--task", task), ("--cluster", cluster)):
         if value is not None:
             raise UsageError(
                 f"`{flag}` is for a plan or a batch", "give its id, in place of a run's"
             )
-    attend(Project().reopen(run, raised, answer), background, wait, as_json)
+    attend(Project().reopen(run, new_limits, answer), background, wait, as_json)

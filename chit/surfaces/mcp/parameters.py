@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from chit.ir.digest import LARGEST_EXACT
+
 # JSON has one kind of number, and some clients write every one with a fraction.
 _WHOLE = BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)
-Count = Annotated[int, Field(ge=1, le=2**53 - 1), _WHOLE]
+Count = Annotated[int, Field(ge=1, le=LARGEST_EXACT), _WHOLE]
 Text = Annotated[str, Field(min_length=1)]
 Word = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 

@@ -11,13 +11,13 @@ from chit import checker, stepping
 from chit.api import Project
 from chit.errors import UsageError
 from chit.frontend.jsontext import inline
-from chit.frontend.policy import read_checks
+from chit.frontend.loop_policy import read_checks
 from chit.interpreter.execute import Attendant
 from chit.interpreter.launch import Launch
 from chit.ir.tasks import Choice
 from chit.json_values import Json
 from chit.orchestration import control, engine, planner, resuming, starting
-from chit.orchestration.cleanup import prune_approvals, sweep
+from chit.orchestration.cleanup import sweep, tidy
 from chit.orchestration.job import Job, find
 from chit.orchestration.landing import apply_step
 from chit.orchestration.limits import require_approved_limit
@@ -28,9 +28,9 @@ from chit.render.inspect_results import inspect_result
 from chit.render.job import running_line
 from chit.render.progress import progress_line
 from chit.runs import applying
-from chit.runs.cleanup import clean
 from chit.runs.control import Ended, await_stop, follow, request_stop
-from chit.runs.events import Event, Raised
+from chit.runs.ending import settled
+from chit.runs.events import Event, NewLimits
 from chit.runs.receipt import Receipt
 from chit.runs.run import Run
 from chit.runs.store import Store
@@ -118,14 +118,14 @@ def chit_status(given: p.Status, call: Call) -> Json:
         return runs.overview(_store(given), given.recent_limit)
     if isinstance(subject := _subject(given), Job):
         return jobs.job_result(subject)
-    return runs.run_result(Receipt.read(subject))
+    return runs.run_result(settled(subject))
 
 
 @tool("reads")
 def chit_trace(given: p.Trace, call: Call) -> Json:
     if isinstance(subject := _subject(given), Job):
         return jobs.job_result(subject, full=True)
-    return runs.trace_result(Receipt.read(subject), given.full)
+    return runs.trace_result(settled(subject), given.full)
 
 
 @tool("adds")
@@ -145,17 +145,17 @@ def chit_cancel(given: p.Cancel, call: Call) -> Json:
         request_stop(subject)
         await_stop([subject])
         requested = True
-    return {"cancelRequested": requested} | runs.run_result(Receipt.read(subject))
+    return {"cancelRequested": requested} | runs.run_result(settled(subject))
 
 
 @tool("destroys")
 def chit_resume(given: p.Resume, call: Call) -> Json:
-    raised = Raised(given.max_iterations, given.max_tokens, given.max_cost_usd)
+    new_limits = NewLimits(given.max_iterations, given.max_tokens, given.max_cost_usd)
     if isinstance(subject := _subject(given), Run):
-        pending = _project(given, call).reopen(subject.id, raised, given.answer)
+        pending = _project(given, call).reopen(subject.id, new_limits, given.answer)
         return runs.run_result(stepping.leave(pending, given.mode == "background"))
     order = resuming.Order(
-        hash=given.approval_hash, limits=raised, task=given.task_id, answer=given.answer
+        hash=given.approval_hash, limits=new_limits, task=given.task_id, answer=given.answer
     )
     if isinstance(resumed := resuming.resume(subject, order), resuming.Resumed):
         return jobs.resumed_result(resumed)
@@ -167,7 +167,7 @@ def chit_apply(given: p.Apply, call: Call) -> Json:
     run = _store(given).find(given.run_id)
     if given.confirm:
         return runs.applied_result(applying.apply(run, given.branch), given.branch)
-    return runs.apply_preview(Receipt.read(run), given.branch)
+    return runs.apply_preview(settled(run), given.branch)
 
 
 @tool("destroys")
@@ -175,9 +175,7 @@ def chit_cleanup(given: p.Cleanup, call: Call) -> Json:
     subject = _subject(given) if given.run_id or given.plan_id or given.batch_id else None
     if isinstance(subject, Job):
         return jobs.cleanup_result(sweep(subject, given.confirm, given.discard))
-    cleaned = clean(_store(given), [subject] if subject else [], given.discard, not given.confirm)
-    if given.confirm:
-        prune_approvals(_store(given))
+    cleaned = tidy(_store(given), [subject] if subject else [], given.discard, not given.confirm)
     return runs.cleaned_result(cleaned, given.confirm)
 
 

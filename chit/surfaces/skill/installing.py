@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.resources import as_file, files
 from pathlib import Path
 
+from chit.agents.claude_settings import config_folder
 from chit.analysis.needs import adapters
 from chit.compiler import Compiler
 from chit.diagnostics import Diagnostic
@@ -110,8 +111,7 @@ def _path(name: str, to: Path | None) -> Path:
             "a name is a letter, then up to 63 letters, digits and hyphens, all in lower case; "
             "`install` takes one as --name",
         )
-    settings = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    return (to or settings / "skills").absolute() / name
+    return (to or config_folder(os.environ) / "skills").absolute() / name
 
 
 def _script(arguments: str) -> bytes:

@@ -10,8 +10,9 @@ from chit.render.plain import duration, one_line
 from chit.render.progress import cost, price
 from chit.runs import notices
 from chit.runs.advice import advice
-from chit.runs.receipt import Receipt, Spend
+from chit.runs.receipt import Receipt
 from chit.runs.run import Run
+from chit.runs.spend import Spend
 from chit.runs.store import Store
 from chit.runs.views import patch_state, summary_json
 from chit.surfaces.studio.receipts import Receipts

@@ -9,7 +9,8 @@ from chit.json_values import Json, present
 from chit.render.plain import duration, one_line
 from chit.render.progress import cost, judgement, who
 from chit.runs.events import Address, CommandResult, Judged, Signal
-from chit.runs.receipt import Receipt, StepRecord
+from chit.runs.fold import StepRecord
+from chit.runs.receipt import Receipt
 from chit.runs.timeline import in_order
 from chit.runs.wording import step_path
 from chit.surfaces.studio.runs import figures_json, pages
@@ -70,13 +71,13 @@ def detail(receipt: Receipt, selected: str) -> Json:
         prompt=excerpt(run, started.prompt) if started.prompt else None,
         output=excerpt(run, output) if output else None,
         isJson=bool(finished and finished.is_json),
-        otherReplies=[excerpt(run, r) for r in (step.replies[:-1] if output else step.replies)],
+        otherReplies=[excerpt(run, r) for r in step.unused_replies],
         checks=[_check(check) for check in checks],
     )
 
 
 def _check(check: CommandResult) -> Json:
-    return asdict(check) | {"command": str(check), "time": duration(check.elapsed_ms / 1000)}
+    return asdict(check) | {"time": duration(check.elapsed_ms / 1000)}
 
 
 def _find(receipt: Receipt, selected: str) -> StepRecord | None:

@@ -93,12 +93,14 @@ const DRIFT = "What would run is no longer what was approved.";
 
 const code = (value) => value && h("code", null, value);
 const hash = (value) => value && h("code", { title: value }, short(value));
+const branch = (name, { merged, branchGone }) =>
+  name && [code(name), merged && ", merged", branchGone && ", deleted"];
 const runLink = (id) => h("a.link", { href: link("runs", id) }, h("code", null, id));
 
 const approval = (job) =>
   facts([
     ["Base", hash(job.baseSha)],
-    ["Branch", code(job.integrationBranch)],
+    ["Branch", branch(job.integrationBranch, job)],
     ["Cluster", code(job.cluster)],
     ["Approval", hash(job.approvalHash)],
   ]);
@@ -138,7 +140,7 @@ function task(each) {
           "Handoffs",
           handoffs?.map(({ id, path, status }) => `${id}: ${path}, ${status}`).join("\n"),
         ],
-        ["Branch", code(each.branch)],
+        ["Branch", branch(each.branch, each)],
         ["Commit", hash(each.commit)],
         ["Brief", text({ text: each.body })],
       ]),

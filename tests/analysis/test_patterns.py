@@ -1,6 +1,6 @@
 import pytest
 
-from chit.workspace.policy import matches
+from chit.analysis.patterns import matches
 
 
 @pytest.mark.parametrize(
