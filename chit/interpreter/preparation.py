@@ -51,7 +51,8 @@ def prepare(frame: Frame) -> None:
         )
     if recorder.receipt.steps and watch.tree:
         place.restore(watch.tree)
-        watch.stranded.after_writer()
+        if place.is_marked:
+            watch.stranded.snapshot()
     elif set_up or watch.tree != frame.entry_tree:
         watch.keep(())
         if set_up and watch.tree != frame.entry_tree:  # Checks will see that tree.

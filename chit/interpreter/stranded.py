@@ -27,17 +27,18 @@ class StrandedFiles:
         self._there = {path for path in known if os.path.lexists(self._place.path / path)}
         self._place.begin_writing()
 
-    def after_writer(self) -> None:
-        """Also at a resume, for one that was cut off. If there was none, it does nothing."""
+    def snapshot(self) -> str:
+        """The tree. If a writer has been at work, even in an earlier life, the rest is recorded."""
         if not self._place.is_marked:
-            return
-        uncaptured, known = self._place.uncaptured_files(), self._recorder.receipt.stranded
+            return self._place.snapshot()
+        (tree, uncaptured), known = self._place.survey(), self._recorder.receipt.stranded
         new = self._save([path for path, is_new in uncaptured.items() if is_new])
         # It may have deleted one again, or had git stop ignoring it.
         still = [path for path in known if path in uncaptured or path not in self._there]
         if new or still != known:
             self._recorder.record(Stranded(paths=tuple(sorted({*still, *new}))))
         self._place.end_writing()
+        return tree
 
     def _save(self, paths: list[str]) -> list[str]:
         """Those of the smallest folders first, so that a build does not crowd out one by hand."""

@@ -77,8 +77,7 @@ class TreeWatch:
 
     def keep(self, address: Address) -> Kept:
         """Make what a writer left the tree that later steps, and a resume, start from."""
-        event = kept(self._recorder.receipt, address, self._adopt(self._place.snapshot()))
-        self.stranded.after_writer()
+        event = kept(self._recorder.receipt, address, self._adopt(self.stranded.snapshot()))
         self._recorder.record(event)
         return event
 
@@ -88,10 +87,9 @@ class TreeWatch:
             self.keep(address)
             return
         with suppress(ChitError, OSError):  # The pool rescues a tree that cannot be captured now.
-            if self.tree and (tree := self._place.snapshot()) != self.tree:
+            if self.tree and (tree := self.stranded.snapshot()) != self.tree:
                 trees.keep(self._recorder.run.root, self._recorder.run.id, tree)
                 self._recorder.record(Kept(address=address, tree=tree, partial=True))
-            self.stranded.after_writer()
         if self.tree:
             self._place.restore(self.tree)
 

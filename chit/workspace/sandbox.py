@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -74,6 +75,8 @@ class Sandbox(Workplace):
         self._base = self._tree = base.tree
         self._nested: list[str] = []
         self._set_up: set[str] = set()
+        self._dropped: set[str] = set()
+        """What has left the tree since the mark, as a file does that is newly ignored."""
         folders = folders_of(self.root, base.tree)
         is_warm = self._reset(folders, keeps_ignored, stop)
         give_repository(slot, base.commit)
@@ -93,7 +96,8 @@ class Sandbox(Workplace):
         tree, nested = capture(self._index, self._base, self._slot.trash)
         self._nested += (f"{path}/.git/" for path in nested)
         if tree != self._tree:
-            self._drop_bytecode(differences(self.root, self._tree, tree))
+            self._drop_bytecode(changed := differences(self.root, self._tree, tree))
+            self._dropped.update(path for path, _, new in changed if not new.exists)
         self._tree, self.captured = tree, True
         return tree
 
@@ -122,13 +126,20 @@ class Sandbox(Workplace):
 
     def begin_writing(self) -> None:
         self._mark.touch()  # By the file system's own clock, which lags.
-        self.is_marked = True
+        self.is_marked, self._dropped = True, set()
 
-    def uncaptured_files(self) -> dict[str, bool]:
+    def survey(self) -> tuple[str, dict[str, bool]]:
+        with ThreadPoolExecutor(1) as beside_git:
+            edits = beside_git.submit(list, self.dependencies.edits())
+            tree = self.snapshot()
+            made = self._made()
+        work = [p for p in made if not is_litter(p) and not is_cache_folder(self.path / p)]
         since = self._mark.stat().st_ctime_ns
-        work = [p for p in self._made() if not is_litter(p) and not is_cache_folder(self.path / p)]
-        files = chain(self._files_in(work), self.dependencies.edits())
-        return {path: at >= since for path, at in files if not is_litter(path)}
+        return tree, {
+            path: at >= since or path in self._dropped
+            for path, at in chain(self._files_in(work), edits.result())
+            if not is_litter(path)
+        }
 
     def end_writing(self) -> None:
         self._mark.unlink(missing_ok=True)

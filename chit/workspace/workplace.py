@@ -43,11 +43,11 @@ class Workplace:
         return []
 
     def begin_writing(self) -> None:
-        """Mark the moment, for `uncaptured_files`. The mark outlives this process."""
+        """Mark the moment, for `survey`. The mark outlives this process."""
 
-    def uncaptured_files(self) -> dict[str, bool]:
-        """The changes here that no tree holds, litter aside, and whether each is since the mark."""
-        return {}
+    def survey(self) -> tuple[str, dict[str, bool]]:
+        """A snapshot, and each change that it cannot hold, with whether it is since the mark."""
+        return self.snapshot(), {}
 
     def end_writing(self) -> None:
         """Take the mark away."""

@@ -57,6 +57,14 @@ def test_what_a_check_did_or_a_writer_took_back_does_not_count(project):
     assert result["stranded"] == [] and (project.root / "lib/kept").exists()
 
 
+def test_an_earlier_writers_file_counts_once_it_is_ignored(project):
+    project.config(r=routine(write("make"), write("hide")))
+    project.script(
+        {"match": "MAKE", "write": {"util.py": ""}}, {"write": {".gitignore": "util.py"}}
+    )
+    assert project.chit("run", "r", "--json").json["stranded"] == ["util.py"]
+
+
 def test_a_build_does_not_crowd_out_a_file_written_by_hand(project):
     project.commit(FILES)
     project.config(r=routine(write()))

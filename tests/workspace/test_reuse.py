@@ -116,7 +116,7 @@ def test_a_resume_keeps_additions_to_dependencies_until_the_user_changes_theirs(
     with sandbox_of(project, resuming=True) as (sandbox, after):
         after("test -e node_modules/added")
         sandbox.begin_writing()
-        assert list(sandbox.uncaptured_files()) == ["node_modules/added"]
+        assert list(sandbox.survey()[1]) == ["node_modules/added"]
     project.write({"node_modules/installed": ""})
     with sandbox_of(project, resuming=True) as (_, after):
         after("test -e node_modules/installed -a ! -e node_modules/added")

@@ -180,7 +180,7 @@ def test_an_ignored_file_beside_a_copied_one_is_reported(project):
         sandbox.begin_writing()
         after("touch conf/in/new.json; mkdir conf/sub; touch conf/sub/x")
         assert sandbox.left_out() == ["conf/in/new.json", "conf/sub/"]
-        assert sandbox.uncaptured_files() == {"conf/in/new.json": True, "conf/sub/x": True}
+        assert sandbox.survey()[1] == {"conf/in/new.json": True, "conf/sub/x": True}
 
 
 @pytest.mark.parametrize("ignored", ["", ".claude/"])
