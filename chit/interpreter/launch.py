@@ -215,7 +215,7 @@ def refuse_pointless(receipt: Receipt, new_limits: NewLimits, answer: str | None
         advice = going_on(receipt)
         raise ChitError(
             f"{receipt.id} has reached its iteration limit of {limit}",
-            f"use `{advice.command}` ({advice.why})" if advice else None,
+            str(advice) if advice else None,
         )
     if new_limits.max_iterations and new_limits.max_iterations < len(receipt.iterations):
         raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")

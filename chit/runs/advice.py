@@ -13,6 +13,9 @@ class Advice(NamedTuple):
     command: str
     why: str
 
+    def __str__(self) -> str:
+        return f"use `{self.command}` ({self.why})"
+
 
 def advice(receipt: Receipt, patch_state: str) -> Iterator[Advice]:
     if receipt.status == "running":

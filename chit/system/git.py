@@ -102,3 +102,9 @@ def git_line_or_none(folder: Path, *args: str) -> str | None:
         return git_line(folder, *args)
     except GitError:
         return None
+
+
+def worktrees(root: Path) -> list[Path]:
+    """Each checkout of the repository."""
+    lines = os.fsdecode(git(root, "worktree", "list", "--porcelain")).split("\n")
+    return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]

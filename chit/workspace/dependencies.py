@@ -13,7 +13,7 @@ from urllib.parse import quote
 from chit.analysis.patterns import is_under, matches
 from chit.errors import ChitError
 from chit.system.files import STORE_NAME, write_private
-from chit.system.git import git, outside_git
+from chit.system.git import outside_git, worktrees
 from chit.system.stop import Stop
 from chit.workspace import virtualenvs
 from chit.workspace.index import ignored_in_checkout
@@ -62,7 +62,7 @@ class Dependencies:
             self._copies[self.venv] = slot.home / "venv"
         elif self.venv:
             self.venv = self.venv.resolve()
-        self.checkouts = _checkouts(root)
+        self.checkouts = [root, *worktrees(root)]
         """The user's, and each other worktree of their repository."""
         self.paths = self._path_map()
         self._scans: dict[str, tuple[Scan, Scan]] = {}
@@ -140,11 +140,6 @@ def _named(root: Path, pattern: str, ignored: list[str]) -> list[str]:
     if is_under(pattern, ignored):
         named += (path.relative_to(root).as_posix() for path in root.glob(pattern))
     return [path for path in named if (root / path).exists() and path != STORE_NAME]
-
-
-def _checkouts(root: Path) -> list[Path]:
-    listed = os.fsdecode(git(root, "worktree", "list", "--porcelain")).splitlines()
-    return [root, *(Path(line[9:]) for line in listed if line.startswith("worktree "))]
 
 
 def _is_in_package(root: Path, path: str) -> bool:

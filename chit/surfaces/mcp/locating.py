@@ -1,6 +1,5 @@
 """Finds what was started in another worktree, for a caller that has only its id."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from chit.json_values import Json
 from chit.orchestration.job import exists
 from chit.runs.store import Store
 from chit.surfaces.mcp.parameters import Parameters
-from chit.system.git import git
+from chit.system.git import worktrees
 from chit.wording import listing
 
 _IDS = ("run_id", "plan_id", "batch_id")
@@ -43,7 +42,5 @@ def _has(store: Store, id: str) -> bool:
 
 def _worktrees(store: Store) -> list[Store]:
     with suppress(ChitError):  # It need not be in a repository.
-        lines = os.fsdecode(git(store.root, "worktree", "list", "--porcelain")).split("\n")
-        paths = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
-        return [Store(Path(path)) for path in paths]
+        return list(map(Store, worktrees(store.root)))
     return []
