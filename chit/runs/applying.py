@@ -74,9 +74,7 @@ def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
             f"see `chit status {job}`",
         )
     if not receipt.succeeded:
-        ways = [
-            f"use `{advice.command}` ({advice.why})" for advice in [going_on(receipt)] if advice
-        ]
+        ways = [str(advice)] if (advice := going_on(receipt)) else []
         if receipt.patch:
             ways.append(f"`{branch_command(receipt.id)}` commits its work")
         message = f"{receipt.id} did not succeed ({receipt.status}), so it is not applied"

@@ -15,12 +15,14 @@ from chit.errors import ChitError
 from chit.system.files import cache_home, private_folder, remove, write_private
 from chit.system.git import GitError, git, git_line_or_none
 from chit.system.lock import Lock
+from chit.system.stop import Stop
 from chit.workspace import trees
 from chit.workspace.capture import capture
 from chit.workspace.entries import split
 from chit.workspace.index import Index, git_folder
 
 _RESCUED = "rescued"
+_PATIENCE_SECONDS = 15
 
 
 class Slot:
@@ -30,7 +32,7 @@ class Slot:
         self.root = root
         self.home = _pool(root) / str(number)
         # Not in the cache: were that deleted under a live run, a second run would move in.
-        self._lock = git_folder(root) / "chit" / f"sandbox-{number}.lock"
+        self.lock = git_folder(root) / "chit" / f"sandbox-{number}.lock"
         # Some tools name things after the project's folder, and a space would break shebangs.
         self.tree = (
             self.home / "w" / (re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:30] or "_")
@@ -58,7 +60,7 @@ class Slot:
         self._last.write_text(owner or "")
 
     def try_lock(self) -> Lock | None:
-        if lock := Lock.try_for(self._lock):
+        if lock := Lock.try_for(self.lock):
             self.index.locks = (lock.descriptor,)
             # A git that was still at work would hold our lock too.
             self.index.file.with_suffix(".lock").unlink(missing_ok=True)
@@ -116,9 +118,15 @@ def free_slot(root: Path, back_for: str | None = None) -> Iterator[Slot]:
 @contextmanager
 def rescuing(root: Path, owner: str) -> Iterator[str | None]:
     """The tree that an owner left uncaptured, if it did. It is given until a block gets through."""
+    patience = Stop(timeout=_PATIENCE_SECONDS)
     for slot in _slots(root):
         while slot.owner == owner:
             if not (lock := slot.try_lock()):
+                if patience.reason:
+                    raise ChitError(
+                        f"a process still holds the sandbox {slot.tree}, which has unsaved work",
+                        f"wait for it, or end it: `lsof {slot.lock}` names it",
+                    )
                 time.sleep(0.02)  # Its last children are dying, or another run is rescuing it.
                 continue
             with lock:

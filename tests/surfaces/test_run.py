@@ -254,9 +254,10 @@ def test_a_flood_of_output_costs_little_memory_and_a_bounded_prompt(project):
     assert "\nlast" in prompt
 
 
-def test_a_lone_dash_reads_the_task_from_stdin(project):
+@pytest.mark.parametrize("given", [["-"], ["--input-file", "q=-"]])
+def test_a_lone_dash_reads_the_task_from_stdin(project, given):
     project.config(r=routine(read("a", "<{{ inputs.q }}>"), input="q"))
-    project.chit("run", "r", "-", stdin="the task\n")
+    project.chit("run", "r", *given, stdin="the task\n")
     assert "<the task>" in project.calls()[0]["prompt"]
 
 

@@ -130,3 +130,9 @@ def test_rescued_work_is_given_until_it_has_been_recorded(project):
         raise KeyboardInterrupt
     assert "work" in project.git("ls-tree", tree)
     assert [rescue(project.root, "run") for _ in range(2)] == [tree, None]
+
+
+def test_a_sandbox_that_stays_held_is_named_and_not_waited_for_without_end(project, monkeypatch):
+    monkeypatch.setattr("chit.workspace.pool._PATIENCE_SECONDS", 0.05)
+    with sandbox_of(project, "held"), pytest.raises(ChitError, match="still holds the sandbox"):
+        rescue(project.root, "held")

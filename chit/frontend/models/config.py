@@ -55,7 +55,7 @@ class Profile(Model):
         None, description="The `command` adapter's program and arguments. Global config only."
     )
     strict_mcp: bool = Field(
-        True, description="Keep claude from loading MCP servers. Global config only."
+        True, description="Keep claude and codex from loading MCP servers. Global config only."
     )
     pass_model_on_resume: bool = Field(
         False, description="Name the model again when claude resumes a session."

@@ -172,10 +172,10 @@ def _inputs(pairs: list[str], files: list[str], from_stdin: str | None) -> dict[
     for name, value in (_pair(text, "--input", "VALUE") for text in pairs):
         inputs.setdefault(name, []).append(value)
     read = [_pair(text, "--input-file", "FILE") for text in files]
-    for name, path in [*read, *([(from_stdin, None)] if from_stdin else [])]:
+    for name, path in [*read, *([(from_stdin, "-")] if from_stdin else [])]:
         if name in inputs:
             raise UsageError(f"the input `{name}` is given twice", "give it one way only")
-        inputs[name] = [read_text(path)]
+        inputs[name] = [read_text(None if path == "-" else path)]
     return inputs
 
 
