@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from chit.analysis.cases import checked
 from chit.analysis.shell import scripts, statements, tokens
 from chit.ir.program import Command
-from tests.analysis.checking import slugs
+from tests.analysis.checking import found, slugs
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,12 @@ MASKED = [
     "set -e\nset +e\nfalse\ntrue",
     "bash -c 'false | tail'",
     "cd . && bash -lc 'false; true'",
+    "false | sed s/a/b/",
+    "(false || true)",
+    "(cd . && false | tail)",
+    "set -e; false && true; true",
+    "bash -o pipefail -c 'false | tail; true'",
+    "cd . && ./anything | tail",
 ]
 SOUND = [
     "false && true",
@@ -109,6 +115,13 @@ SOUND = [
     "if true; then false; fi",
     "sh <<END\ntrue\nfalse\nEND",
     "false && (true || true)",
+    "false && ls | head",
+    "ls | tail -1; false",
+    "false | tee log; grep -q passed log",
+    "false | awk 'END { exit NR == 0 }'",
+    "false & wait $!",
+    "! false | tail",
+    "(false || true) && (false)",
 ]
 
 
@@ -117,6 +130,32 @@ def test_a_check_is_warned_of_just_when_the_shell_would_hide_its_failure(line, t
     hidden = subprocess.run(["sh", "-c", line], cwd=tmp_path, check=False).returncode == 0
     assert hidden == (line in MASKED)
     assert slugs(checked(line)) == ["masked-failure"] * hidden
+
+
+@pytest.mark.parametrize(
+    "chore",
+    [
+        *("chmod +x test.sh", "python --version", "pytest --version", 'eval "$(pyenv init -)"'),
+        *("conda activate test", "nvm use", "pushd tests", "exec 2>&1", "ln -sf a b", "npm ci"),
+        *("which pytest", "pip install pytest", "docker compose up -d", "./setup_test_db.sh"),
+        *("ruff format .", "eslint --fix .", "test -d build && rm -r build", "mypy || true"),
+    ],
+)
+def test_what_prepares_for_a_check_is_not_taken_for_one(chore):
+    assert slugs(checked(f"{chore}; pytest")) == []
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        *("CI=1 npm test 2>&1", "uv run python3 -m pytest -q", ".venv/bin/mypy", "ruff check ."),
+        *("timeout 60 cargo test", "sh ci/run_tests.sh", "make lint", "(cd web && npx jest)"),
+    ],
+)
+@pytest.mark.parametrize("mask", ["; rm -f log", " | grep -v warn"])
+def test_the_check_that_is_masked_is_named(check, mask):
+    [warning] = found(checked(f"nvm use; cd . && {check}{mask}"))
+    assert f"even if `{check}` fails" in warning.message
 
 
 WORDS = ["a", " ", "'b \\'", '"c \\" \\\\ \\d \\\n"', "''", "\\;", "\\\n", "x#", "';'"]

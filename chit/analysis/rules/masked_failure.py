@@ -1,19 +1,31 @@
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import takewhile
 
 from chit.analysis.cases import checked
 from chit.analysis.shell import Part, Script, leaves_quote_open, shell_scripts, statements
 from chit.analysis.subject import Finding, Subject
 from chit.diagnostics import Rule
+from chit.wording import quote
 
 _PIPES = ("|", "|&")
-_FILTERS = {"cat", "cut", "head", "less", "sort", "tail", "tee", "tr", "uniq", "wc"}
-_PASSERS = _FILTERS | {":", "echo", "printf", "true"}
-# Programs that prepare for a test, and are not one.
-_CHORES = _PASSERS | {"", ".", "cd", "cp", "date", "export", "ls", "mkdir", "pwd", "rm", "set"}
-_CHORES |= {"sleep", "source", "touch", "trap", "ulimit", "umask", "unset", "wait"}
-_BLOCKS = {"{", "if", "for", "while", "until", "exit"}
+_FILTER = re.compile(r"(awk|cat|cut|grep -v|head|less|sed|sort|tail|tee|tr|uniq|wc)( |$)")
+_PASSER = re.compile(r"(:|echo|exit 0|printf|true)( |$)")
+_CHECK = re.compile(
+    r"""(?! test\  | .*\ --(version|fix) )
+    ( \(\ (.*\ &&\ )? )?
+    # What starts it, with options.
+    ( ( \w+=\S* | -\S+ | \d+\w? | env | exec | run | time | timeout | (ba)?sh | (\S*/)?python[\d.]*
+      | bun | cargo | dotnet | go | just | make | npm | npx | pnpm | poetry | ruff | uv | yarn
+      )\  )*+
+    (\S*/)? (run[-_])?
+    ( check | clippy | eslint | false | flake8 | jest | lint | mocha | mypy | nox | pyright | pytest
+    | rspec | shellcheck | tests? | tox | tsc | typecheck | unittest | vet | vitest )
+    (\.\w+)? (\ |$)""",
+    re.VERBOSE,
+)
+# What may give the verdict in a check's place.
+_JUDGE = re.compile(r"\bexit\b(?! 0)|[;&|\n] *(cmp|diff|grep(?! -v)|wait [-$%])")
 # A line that reads a status for itself, or that `statements` cannot divide.
 _NOT_JUDGED = re.compile(r"\$\{?(\?|PIPESTATUS)|<<|\besac\b")
 
@@ -22,7 +34,8 @@ RULE = Rule(
     "warning",
     "A check passes if its command exits 0, and a shell line exits as its last program does. "
     "After `|`, `;`, a line end, `|| true` or `&`, it passes whatever the tests found, so the "
-    "run can report a false success. Unlike a CI job's shell, this one has no `-e`.",
+    "run can report a false success. Unlike a CI job's shell, this one has no `-e`. Only "
+    "a line's one command, or one that looks like a test, a linter or a type checker, is judged.",
     failing=checked("pytest | tail -20"),
     passing=checked("pytest"),
 )
@@ -38,65 +51,64 @@ def find(subject: Subject) -> Iterator[Finding]:
                 if not (listed := statements(script.line)):
                     message = "this check runs nothing, and always passes"
                     yield Finding(place, message, "give a command")
-                elif fault := _masking(script, listed):
-                    part, when, help = fault
-                    within = part.span if script.line == command.shell_line else None
-                    yield Finding(place, f"this check passes {when}", help, within=within)
+                elif fault := next(_masked(script, _unwrapped(script.line, listed)), None):
+                    check, mask, help = fault
+                    named = quote(script.line[slice(*check.span)].lstrip("&| \n"))
+                    within = mask.span if script.line == command.shell_line else None
+                    message = f"this check can pass even if {named} fails"
+                    yield Finding(place, message, help, within=within)
 
 
-def _masking(script: Script, listed: list[list[Part]]) -> tuple[Part, str, str] | None:
-    *earlier, last = listed
-    if "pipefail" not in str(script) and (pipe := _filter_in(listed)):
-        return pipe, _whenever(pipe), "remove the pipe, or run the line with `bash -o pipefail -c`"
-    stops = _stops_on_error(script.options, False)
-    can_fail = False
-    for parts in earlier:
-        if _program(parts[0]) == "set":
-            stops = _stops_on_error(parts[0].words, stops)
-        elif test := _test_in(parts):
-            handled = any(p.joiner == "||" or _BLOCKS.intersection(p.words) for p in parts)
-            if not stops and not handled:
-                help = "join the commands with `&&`, list them one by one, or start with `set -e`"
-                return test, f"even if `{_program(test)}` fails, since more follows it", help
-            can_fail = True
-    end = last[-1]
-    if can_fail or any("exit" in part.words for part in last[:-1]):
-        return None
-    if end.joiner == "||" and (_program(end) in _PASSERS or end.words == ["exit", "0"]):
-        return end, _whenever(end), "remove the `||` and what follows it"
-    if end.joiner == "&" or end.words == ["wait"]:
-        return end, "even if what runs in the background fails", "remove the `&`"
-    return None
+def _unwrapped(line: str, listed: list[list[Part]]) -> list[list[Part]]:
+    """The statements inside a `( )` that is the whole line, with their places kept."""
+    match listed:
+        case [[Part(_, ["(", *_, ")"], (start, end))]]:
+            return statements(line[start + 1 : end - 1].rjust(end - 1))
+    return listed
 
 
-def _whenever(part: Part) -> str:
-    return f"whenever `{_program(part)}` does, even if the rest fails"
-
-
-def _filter_in(listed: list[list[Part]]) -> Part | None:
-    """One that ends the line, or that keeps a test's log. Any other is there for its output."""
+def _masked(script: Script, listed: list[list[Part]]) -> Iterator[tuple[Part, Part, str]]:
+    """Each check whose failure is lost, with where that happens and what to do."""
+    judged_until = max((judge.start() for judge in _JUDGE.finditer(script.line)), default=-1)
+    stops, pipefail = _stops_on_error(script.options, False), "pipefail" in str(script)
     for parts in listed:
-        for part, after in zip_longest(parts, parts[1:]):
-            ends_pipeline = part.joiner in _PIPES and not (after and after.joiner in _PIPES)
-            logs = _program(part) in ("tail", "tee") and _test_in(parts)
-            if ends_pipeline and (logs or (part is listed[-1][-1] and _program(part) in _FILTERS)):
-                return part
-    return None
+        if parts[0].words[:1] == ["set"]:
+            stops = _stops_on_error(parts[0].words, stops)
+        for index, check in _checks(parts, alone=len(listed) == 1):
+            if check.span[0] < judged_until:
+                continue
+            after, end = parts[index + 1 :], parts[-1]
+            piped = list(takewhile(lambda part: part.joiner in _PIPES, after))
+            joiners = {part.joiner for part in after}
+            if piped and not pipefail and _is(_FILTER, piped[-1]):
+                yield (
+                    check,
+                    piped[-1],
+                    "remove the pipe, or run the line with `bash -o pipefail -c`",
+                )
+            elif "&" in joiners:
+                yield check, end, "remove the `&`"
+            elif parts is listed[-1]:
+                if after and end.joiner == "||" and _is(_PASSER, end):
+                    yield check, end, "remove the `||` and what follows it"
+            elif "||" not in joiners and ("&&" in joiners or not stops):
+                yield check, check, "join all the commands with `&&`, or list them one by one"
 
 
-def _program(part: Part) -> str:
-    """Empty for an assignment, whose value may itself hold commands."""
-    words = part.words[: part.words.index("(") or 1] if "(" in part.words else part.words
-    return next((word for word in words if not re.match(r"\w+=", word)), "")
+def _checks(parts: list[Part], alone: bool) -> list[tuple[int, Part]]:
+    """Those that look like one, or else the only command of the line that could be."""
+    named = [(index, part) for index, part in enumerate(parts) if _is(_CHECK, part)]
+    others = [
+        (index, part)
+        for index, part in enumerate(parts)
+        if part.words[:1] not in ([], ["!"], ["cd"])
+        and not (_is(_FILTER, part) or _is(_PASSER, part))
+    ]
+    return named or (others if alone and len(others) == 1 else [])
 
 
-def _test_in(parts: list[Part]) -> Part | None:
-    """The first command of a statement whose failure would matter."""
-    if parts[-1].joiner == "&":
-        return None
-    if _program(parts[0]) in ("[", "test") and parts[-1].joiner == "&&":  # Only a condition.
-        parts = parts[1:]
-    return next((part for part in parts if _program(part) not in _CHORES), None)
+def _is(kind: re.Pattern[str], part: Part) -> bool:
+    return bool(kind.match(" ".join(part.words)))
 
 
 def _stops_on_error(options: list[str], was: bool) -> bool:
