@@ -1,5 +1,6 @@
 """What kind of file a document is, and which object a stray key belongs in. The models tell."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -23,6 +24,7 @@ MODELS: Mapping[FileKind, type[Model]] = {
     "plan": Plan,
     "batch": Batch,
 }
+_REFERENCE = re.compile(r"\{\{\s*(inputs|steps)\.")
 _STEPS_READ = 20
 _MOST_HOMES = 3
 
@@ -42,13 +44,17 @@ def file_kind(document: Document, expected: FileKind | None = None) -> FileKind 
 
 
 def is_workflow(document: Document) -> bool:
-    """Whether a file that nothing names is chit's. Most JSON files with `steps` are not."""
+    """Whether a file that nothing names has a step that only chit would write."""
     if not document.parsed:
         return all(f'"{key}"' in document.source.content for key in ("steps", "call", "prompt"))
-    return isinstance(document.value, dict) and any(
-        all(key in step for key, field in model_keys(shape).items() if field.is_required())
+    top = document.value if isinstance(document.value, dict) else {}
+    return any(
+        {"call", "prompt"} <= step.keys()
+        or {"claimedPaths", "allowPathOverlap"} & step.keys()
+        or ({"id", "title", "body"} <= step.keys() and top.get("schema") == 1)
+        or _REFERENCE.search(str(step.get("format")))
         for model in MODELS.values()
-        for step, shape in _steps(document.value, model)
+        for step, _ in _steps(top, model)
     )
 
 

@@ -232,6 +232,26 @@ def test_changed_files_lead_to_what_they_bear_on(project):
     ]
 
 
+def test_a_changed_file_that_nothing_names_needs_a_sign_that_it_is_ours(project):
+    task = {"id": "a", "title": "Buy milk", "body": "2l"}
+    others = {
+        "todo.json": {"tasks": [task]},
+        "tour.json": {"steps": [task]},
+        "page.json": {"steps": [{"id": "welcome", "format": "markdown", "title": "Hi"}]},
+        "survey.json": {"steps": [{"id": "a", "ask": "Age?"}, {"id": "b", "check": True}]},
+        "form.json": {"schema": "form/2", "steps": [task]},
+    }
+    ours = {
+        "batch.json": {"tasks": [task | {"claimedPaths": ["a"], "stray": 1}]},
+        "call.json": {"steps": [{"id": "a", "call": "nobody", "prompt": "Hi"}]},
+        "format.json": BAD,
+        "plan.json": {"schema": 1, "steps": [task]},
+    }
+    project.write(others | ours)
+    done = project.chit("check", "--changed", "--json", *others, *ours, code=1)
+    assert {each["file"] for each in done.json["diagnostics"]} == set(ours)
+
+
 def test_a_plain_check_loads_no_heavy_library(project):
     project.config(good=GOOD)
     loaded = project.chit("check", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
