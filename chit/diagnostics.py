@@ -18,6 +18,8 @@ SURELY = 0.72
 
 # A word in any kind of quotes, or a bare one where a key belongs: the JSON may be broken.
 _KEY = re.compile(r"\b(\w++)[^\w\s]\s*+[:={]|[{,\n]\s*+(\w++)\s*+[:=]")
+# Names that people choose. Any other key so close to `env` may be a slip, and hold secrets.
+_NOT_SLIPS = {"dev", "en", "end", "eng", "gen", "inv", "len", "nav", "pen", "rev", "ten"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Source:
     @cached_property
     def showable(self) -> str:
         """Nothing of a file with a key like `env`, whose values are secrets."""
-        keys = {"".join(key).casefold() for key in _KEY.findall(self.content)}
+        keys = {"".join(key).casefold() for key in _KEY.findall(self.content)} - _NOT_SLIPS
         return "" if any("env" in key for key in keys) or nearest("env", keys) else self.content
 
 

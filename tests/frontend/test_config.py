@@ -274,6 +274,13 @@ def test_no_env_value_is_shown_with_a_fault(tmp_path, text, layer):
     assert "987654" not in shown + str(as_json(faults))
 
 
+@pytest.mark.parametrize("name", ["dev", "rev", "gen", "end", "len"])
+@pytest.mark.parametrize("profile", ["claude", {"adapter": "claude"}])
+def test_a_word_that_is_spelt_like_env_does_not_cost_the_excerpt(tmp_path, name, profile):
+    faults = compiler(tmp_path, {CONFIG: {"profiles": {name: profile}, "rotines": {}}}).check()
+    assert "^^^" in as_text(faults)
+
+
 def test_a_variable_in_a_check_does_not_cost_the_excerpt(tmp_path):
     steps = [{"id": "a", "check": "NODE_ENV=test npm test", "cal": "x"}]
     faults = compiler(tmp_path, {CONFIG: {"routines": {"r": {"steps": steps}}}}).check()
