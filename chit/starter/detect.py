@@ -16,6 +16,7 @@ _NODE_RUNNERS = {
     "bun.lockb": "bun run",
 }
 _MAKE_TEST = re.compile(r"^test\s*:(?!=)(.*)\n((?:\t.*\n?)*)", re.MULTILINE)
+_PHONY_TEST = re.compile(r"^\.PHONY\s*:(\\\n|[^#\n])*(?<![\w./-])test(?!\S)", re.MULTILINE)
 _NO_OP = re.compile(r"\s*(#.*|(true|:|exit 0|echo|printf)(\s[^|]*)?)?\s*")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 
@@ -62,11 +63,14 @@ def _pytest(folder: Path) -> str | None:
 def _make(folder: Path) -> str | None:
     for name in ("GNUmakefile", "makefile", "Makefile"):
         with suppress(OSError):
-            if target := _MAKE_TEST.search((folder / name).read_text(errors="replace")):
+            text = (folder / name).read_text(errors="replace")
+            if target := _MAKE_TEST.search(text):
                 recipe = [line.strip().lstrip("@") for line in target[2].splitlines()]
                 can_fail = any(
                     not line.startswith("-") and not always_passes(line) for line in recipe
                 )
                 if can_fail or target[1].partition("#")[0].strip():
-                    return "make test"
+                    # make would take a folder of that name for the target, and run nothing.
+                    shadowed = (folder / "test").exists() and not _PHONY_TEST.search(text)
+                    return "make -B test" if shadowed else "make test"
     return None

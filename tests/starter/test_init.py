@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import subprocess
 
 import pytest
 
@@ -82,6 +83,20 @@ def test_an_existing_config_keeps_its_content_and_layout(project):
 def test_the_test_command_is_found_only_where_it_is_evident(tmp_path, files, command):
     write_files(tmp_path, files)
     assert find_test_command(tmp_path) == command
+
+
+@pytest.mark.parametrize(
+    ("phony", "command"),
+    [
+        ("", "make -B test"),
+        (".PHONY: unit-test test-all # test\n", "make -B test"),
+        (".PHONY: all \\\n  test\n", "make test"),
+    ],
+)
+def test_make_runs_the_tests_though_a_folder_is_named_test(tmp_path, phony, command):
+    write_files(tmp_path, {"Makefile": f"{phony}test:\n\tfalse\n", "test/a.c": ""})
+    assert find_test_command(tmp_path) == command
+    assert subprocess.run(command.split(), cwd=tmp_path, check=False).returncode == 2
 
 
 def test_a_check_that_cannot_fail_is_known():
