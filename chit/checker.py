@@ -11,6 +11,7 @@ from chit.compiler import Compiled, CompiledGraph, Compiler, as_reported
 from chit.diagnostics import Diagnostic, Location, has_errors, suggest
 from chit.errors import ChitError, UsageError
 from chit.frontend.catalogue import WIDENED
+from chit.frontend.config import nearest_folder
 from chit.frontend.files import Files, join
 from chit.frontend.kinds import is_workflow
 from chit.ir.capabilities import SURFACES
@@ -99,11 +100,15 @@ def _named(here: Compiler, targets: Sequence[str]) -> Iterator[_Job]:
 
 def _touched(files: Files, changed: Sequence[str]) -> Iterator[_Job]:
     """The config here and the one nearest to each file, and the files that are workflows."""
+
+    def has_config(folder: Path) -> bool:
+        return (folder / CONFIG_NAME).is_file()
+
     workflows: dict[Path | None, list[str]] = {None: []}
     for path in (join(files.cwd, name) for name in changed):
-        above = (folder for folder in path.parents if folder.is_relative_to(files.root))
-        folder = next((each for each in above if (each / CONFIG_NAME).is_file()), files.cwd)
-        named = workflows.setdefault(None if folder == files.cwd else folder / CONFIG_NAME, [])
+        folder = nearest_folder(path.parent, files.root, has_config)
+        elsewhere = folder != files.cwd and has_config(folder)
+        named = workflows.setdefault(folder / CONFIG_NAME if elsewhere else None, [])
         if is_workflow(files.load(path)):
             named.append(files.name(path))
     for config, named in workflows.items():

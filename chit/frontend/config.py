@@ -1,9 +1,8 @@
 """The config layers, merged. An entry is validated only when something asks for it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
@@ -69,7 +68,7 @@ class Config:
         self._add("built-in", None, parse_json("<built-in>", _BUILT_IN))
         if use_global and os.path.lexists(path := global_config_path()):
             self._add("global", path, files.load(path))
-        for path in dict.fromkeys(self._repo_paths(nearest)):
+        for path in self._repo_paths(nearest):
             self._add("repo", path, self._load_repo_layer(path))
 
     @property
@@ -109,15 +108,11 @@ class Config:
         return None
 
     def _repo_paths(self, nearest: Path | None) -> Iterator[Path]:
-        root, cwd = self.files.root, self.files.cwd
-        if self.files.exists(top := root / CONFIG_NAME):
-            yield top
-        below = (folder for folder in (cwd, *cwd.parents) if root in folder.parents)
-        found = (path for folder in below if self.files.exists(path := folder / CONFIG_NAME))
-        if nearest and self.files.exists(nearest):
-            yield nearest
-        else:
-            yield from islice(found, 1)
+        root, exists = self.files.root, self.files.exists
+        if not (nearest and exists(nearest)):
+            folder = nearest_folder(self.files.cwd, root, lambda each: exists(each / CONFIG_NAME))
+            nearest = folder / CONFIG_NAME
+        return filter(exists, dict.fromkeys((root / CONFIG_NAME, nearest)))
 
     def _load_repo_layer(self, path: Path) -> Document:
         if not self.files.leaves_root(path):
@@ -160,6 +155,12 @@ class Config:
         self.entries.append(entry)
         self.sections[section][id] = entry
         return entry
+
+
+def nearest_folder(start: Path, root: Path, fits: Callable[[Path], bool]) -> Path:
+    """The first folder that fits on the way up to the root, or else the root."""
+    below = (folder for folder in (start, *start.parents) if root in folder.parents)
+    return next(filter(fits, below), root)
 
 
 def global_config_path() -> Path:

@@ -12,6 +12,7 @@ from typing import Any
 from chit.compiler import Compiler
 from chit.diagnostics import CompileError, has_errors
 from chit.errors import ChitError, UsageError
+from chit.frontend.config import nearest_folder
 from chit.frontend.schemas import schema_text
 from chit.ir.capabilities import AGENT_CLIS
 from chit.starter import routines
@@ -67,9 +68,8 @@ def add_starter(
 
 def _project_folder(cwd: Path, root: Path) -> Path:
     """The nearest folder that has a config or tests of its own."""
-    below = (folder for folder in (cwd, *cwd.parents) if root in folder.parents)
     marks = (CONFIG_NAME, "pyproject.toml", "package.json", "Cargo.toml", "go.mod")
-    return next((f for f in below if any((f / mark).exists() for mark in marks)), root)
+    return nearest_folder(cwd, root, lambda each: any((each / mark).exists() for mark in marks))
 
 
 def _refuse_clashes(compiler: Compiler, name: str, path: Path) -> None:
