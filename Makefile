@@ -24,6 +24,7 @@ bench: $(READY)
 	$(BIN)/python -m tests.bench
 
 $(READY): pyproject.toml
+	@echo "Installing chit and its development tools in .venv. The first time takes a while."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
