@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from chit.agents.environment import path_outside
-from chit.system.process import succeeds
+from chit.system.process import complaint_of
 
 _CONFINED = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
@@ -36,7 +36,7 @@ def unavailable(env: Mapping[str, str]) -> str | None:
 
 @cache
 def _works(bwrap: str) -> bool:
-    return succeeds([bwrap, *_CONFINED, "/bin/sh", "-c", ":"])
+    return not complaint_of([bwrap, *_CONFINED, "/bin/sh", "-c", ":"])
 
 
 def put_bash(

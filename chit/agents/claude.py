@@ -15,7 +15,7 @@ from chit.agents.failures import Failure
 from chit.agents.instructions import personal_instructions, repository_instructions
 from chit.agents.prompts import addressed, not_a_command
 from chit.agents.usage import Usage
-from chit.agents.user_files import read_table
+from chit.agents.user_files import read_table, require_tools
 from chit.ir.participants import Binding, Participant
 
 _TOOLS = {"none": "", "read-only": "Read,Grep,Glob", "read-write": "Read,Grep,Glob,Edit,Write"}
@@ -38,7 +38,7 @@ class Claude(EventAdapter):
 
     @classmethod
     def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
-        UserSettings(env)
+        require_tools(participant, UserSettings(env).barred_by, "Read", ("Edit", "Write"))
         _servers(participant.binding, env)
 
     @classmethod

@@ -34,7 +34,7 @@ class UserSettings:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._folder = config_folder(env)
-        path = self._folder / "settings.json"
+        self._path = path = self._folder / "settings.json"
 
         def checked(table: Table, key: str, kind: type) -> Any:
             return part(table, key, kind, path)
@@ -43,6 +43,7 @@ class UserSettings:
         self._variables = checked(self._all, "env", dict)
         self._permissions = checked(self._all, "permissions", dict)
         self._allowed = checked(self._permissions, "allow", list)
+        self._refusing = {key: checked(self._permissions, key, list) for key in ("deny", "ask")}
         self._sandbox = checked(self._all, "sandbox", dict)
         files = checked(self._sandbox, "filesystem", dict)
         # `allowRead` only makes exceptions to `denyRead`.
@@ -52,6 +53,16 @@ class UserSettings:
         self._hooks = checked(self._all, "hooks", dict)
         self._before_tools = checked(self._hooks, "PreToolUse", list)
         self._answerers = checked(self._hooks, "PermissionRequest", list)
+
+    def barred_by(self, tool: str) -> str | None:
+        family = "Edit" if tool == "Write" else tool  # A path rule for Edit covers Write.
+        blanket = ("*", tool, f"{tool}(*)", f"{family}(**)", f"{family}(./**)")
+        answered = any(_covers(hook, tool) for hook in self._answerers)
+        for key, rules in self._refusing.items():
+            for rule in rules:
+                if rule in blanket and not (key == "ask" and answered):
+                    return f"`{rule}` under `permissions.{key}` in {self._path}"
+        return None
 
     def for_call(self, request: Request, hidden: set[str], hook: str, confined: bool) -> Table:
         """`hidden` has the variables that they may not set, and `hook` is a copy of in_tree.py."""
@@ -92,15 +103,15 @@ class UserSettings:
         hooks: Table = self._hooks | {"PreToolUse": [*self._before_tools, fence]}
         # claude asks before it edits `.npmrc`, `.vscode/` and the like, whatever the rules say.
         # It takes the first answer, so ours would race with a refusal of the user's.
-        if request.in_sandbox and not any(map(_covers_edits, self._answerers)):
+        if request.in_sandbox and not any(_covers(h, "Edit", "Write") for h in self._answerers):
             approver = {"matcher": "Edit|Write", "hooks": ours}
             hooks["PermissionRequest"] = [*self._answerers, approver]
         return hooks
 
 
-def _covers_edits(hook: Any) -> bool:
+def _covers(hook: Any, *tools: str) -> bool:
     try:
-        return any(re.search(hook["matcher"], tool) for tool in ("Edit", "Write"))
+        return any(re.search(hook["matcher"], tool) for tool in tools)
     except (re.error, KeyError, TypeError):  # No matcher, or `*`, means every tool.
         return True
 

@@ -3,28 +3,29 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from chit.agents import schemas
 from chit.agents.adapter import TOO_LONG, CliEvent, EventAdapter, Invocation, since, tool_activity
 from chit.agents.codex_settings import UserSettings
-from chit.agents.failures import Failure
+from chit.agents.failures import Failure, last_words
 from chit.agents.instructions import folders_down, repository_instructions
 from chit.agents.prompts import addressed
 from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
-from chit.agents.user_files import toml
+from chit.agents.user_files import Table, require_tools, toml
 from chit.errors import ChitError
 from chit.ir.participants import Participant
-from chit.system.process import succeeds
+from chit.system.process import complaint_of
 
 # Features are turned off by -c, since --disable is fatal in a version that lacks one.
-_ALWAYS = (
-    'approval_policy="never"',
-    "agents.enabled=false",  # The tokens of a sub-agent are not reported.
-    "features.unbounded_connection_retries=false",
-    "project_doc_max_bytes=0",
-)
-_NO_TOOLS = ("features.shell_tool=false", "features.view_image=false", 'web_search="disabled"')
+_ALWAYS: Table = {
+    "approval_policy": "never",
+    "agents.enabled": False,  # The tokens of a sub-agent are not reported.
+    "features.unbounded_connection_retries": False,
+    "project_doc_max_bytes": 0,
+}
+_NO_TOOLS = {"features.shell_tool": False, "features.view_image": False, "web_search": "disabled"}
 _PROFILE = "chit-call"
 _REJECTED = re.compile(rb"error=(patch rejected|exec_command failed: .*Rejected)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -42,14 +43,12 @@ class Codex(EventAdapter):
     @classmethod
     def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
         """Without its sandbox codex can neither read nor write, and still reports success."""
-        UserSettings(env)
-        found_by = tuple(f"{n}={env[n]}" for n in ("PATH", "HOME", "CODEX_HOME") if n in env)
-        if participant.permission != "none" and not _sandbox_starts(found_by):
-            raise ChitError(
-                f"`{participant.binding.name}` could not read or write a file, "
-                "since codex's sandbox does not start here",
-                "`codex sandbox -- true` says why; on Linux it needs user namespaces",
-            )
+        user = UserSettings(env)
+        require_tools(participant, user.barred_by, "shell_tool")
+        if participant.permission != "none":
+            found_by = (f"{n}={env[n]}" for n in ("PATH", "HOME", "CODEX_HOME") if n in env)
+            options = _options(_under(user.profile()))
+            _require_sandbox((*found_by, cls.executable, "sandbox", *options), user.path)
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:
@@ -66,8 +65,7 @@ class Codex(EventAdapter):
         argv += [] if self._user.forbids_commands() else ["--ignore-rules"]
         if participant.writes and request.root != request.cwd:
             argv += ["--add-dir", str(request.root)]
-        for setting in self._settings():
-            argv += ["-c", setting]
+        argv += _options(self._settings())
         if binding.model:
             argv += ["-m", binding.model]
         if schema := schemas.for_codex(request.schema):
@@ -84,24 +82,22 @@ class Codex(EventAdapter):
         # A writer's shell may write in $TMPDIR, so it gets one of its own.
         return Invocation([*argv, "-"], prompt, {"TMPDIR": self.scratch_folder("tmp")})
 
-    def _settings(self) -> list[str]:
-        request = self.request
-        settings = [*_ALWAYS, *(_NO_TOOLS if self.participant.permission == "none" else ())]
+    def _settings(self) -> Table:
+        request, participant = self.request, self.participant
+        profile = self._user.profile(participant.writes, request.in_sandbox, request.readable)
+        # A command that one of the user's rules allows runs outside the sandbox, unless the
+        # profile denies some path. So one always does.
+        profile["filesystem"][self.scratch_file("denied", "")] = "deny"
+        values = _ALWAYS | _under(profile) | (_NO_TOOLS if participant.permission == "none" else {})
         # A worktree inherits the user's trust in its repository, which would load `.codex/`.
         folders = folders_down(request.root.resolve(), request.cwd.resolve())
-        values: dict[str, object] = {
-            # The profile wins. This holds a version of codex that has no profiles.
-            "sandbox_mode": "read-only",
-            "default_permissions": _PROFILE,
-            f"permissions.{_PROFILE}": self._user.profile(request, self.scratch_file("denied", "")),
-            "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
-        }
+        values["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
         if self.binding.strict_mcp:  # Servers run outside the sandbox, so no permission holds.
             values["features.apps"] = False
             values["mcp_servers"] = {name: {"enabled": False} for name in self._user.servers}
         if self.binding.effort:
             values["model_reasoning_effort"] = self.binding.effort
-        return settings + [f"{key}={toml(value)}" for key, value in values.items()]
+        return values
 
     def on_stderr(self, chunk: bytes) -> None:
         """What codex rejects beforehand has no event, and its log line has no path."""
@@ -110,9 +106,9 @@ class Codex(EventAdapter):
             edit = what == b"patch rejected"
             self.on_activity(f"refused: {'an edit' if edit else 'a command'}")
             # With the whole tree open to it, the file was one that it was never allowed.
-            partly_closed = self._user.limits or not self.request.in_sandbox
+            partly_closed = self._user.closes_a_path_in_the_tree() or not self.request.in_sandbox
             if edit and self.participant.writes and partly_closed:
-                self.refused.add("a file that it did not name")
+                self.refused.add("a file that it did not name (perhaps outside the tree)")
 
     def on_event(self, event: CliEvent) -> None:
         match event:
@@ -164,7 +160,26 @@ class Codex(EventAdapter):
         self.usage = since(self.spent, session.spent) if session else self.spent
 
 
+def _under(profile: Table) -> Table:
+    return {
+        # The profile wins. This holds a version of codex that has no profiles.
+        "sandbox_mode": "read-only",
+        "default_permissions": _PROFILE,
+        f"permissions.{_PROFILE}": profile,
+    }
+
+
+def _options(settings: Table) -> list[str]:
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={toml(value)}")]
+
+
 @cache
-def _sandbox_starts(variables: tuple[str, ...]) -> bool:
-    probe = ("codex", "sandbox", "-c", 'sandbox_mode="read-only"', "--", "/bin/sh", "-c", ":")
-    return succeeds(["/usr/bin/env", *variables, *probe])
+def _require_sandbox(command: tuple[str, ...], config: Path) -> None:
+    """Only success is remembered, so a server that lives on sees the user's correction."""
+    if said := complaint_of(["/usr/bin/env", *command, "--", "/bin/sh", "-c", ":"]):
+        why = " ".join(last_words(said.partition("Stack backtrace:")[0]).split())
+        raise ChitError(
+            f"codex cannot start its sandbox: {why}",
+            f"check {config}, where a permission profile must let codex read its own program; "
+            "on Linux the sandbox also needs user namespaces",
+        )

@@ -17,12 +17,12 @@ from chit.agents.adapter import (
 )
 from chit.agents.failures import Failure
 from chit.agents.gemini_mentions import escape_mentions
-from chit.agents.gemini_policy import SHELL, WRITING, policies
+from chit.agents.gemini_policy import SHELL, WRITING, UserSettings, policies
 from chit.agents.instructions import repository_instructions
 from chit.agents.prompts import addressed, not_a_command
 from chit.agents.request import CallFailed
 from chit.agents.usage import Usage
-from chit.agents.user_files import toml
+from chit.agents.user_files import require_tools, toml
 from chit.ir.participants import Participant
 
 _READING = ("read_file", "list_directory", "glob", "grep_search")
@@ -45,7 +45,8 @@ class Gemini(EventAdapter):
 
     @classmethod
     def require_ready(cls, participant: Participant, env: Mapping[str, str]) -> None:
-        policies(_tools(participant), env)
+        if participant.permission != "none":
+            require_tools(participant, UserSettings(env).barred_by, "read_file", WRITING)
 
     @classmethod
     def cannot_enforce(cls, participant: Participant, env: Mapping[str, str]) -> str | None:

@@ -1,11 +1,12 @@
 """Reads the user's settings for a CLI, and writes what is passed on of them."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from chit.agents.request import CallFailed
+from chit.ir.participants import Participant
 
 Table = dict[str, Any]
 
@@ -27,6 +28,31 @@ def part(table: Mapping[str, Any], key: str, kind: type, of: object) -> Any:
     if not isinstance(value, kind):
         raise CallFailed("fatal", f"`{key}` in {of} has the wrong type", "correct that file")
     return value
+
+
+def require_tools(
+    participant: Participant,
+    barred_by: Callable[[str], str | None],
+    reading: str,
+    writing: Sequence[str] = (),
+) -> None:
+    """Refuse an agent that would be paid to report on work that it cannot do.
+
+    `barred_by` names the user's setting, if there is one, that takes a tool away altogether.
+    """
+    needs = {
+        "read": [reading] if participant.permission != "none" else (),
+        "write": writing if participant.writes else (),
+    }
+    for verb, tools in needs.items():
+        bars = dict.fromkeys(map(barred_by, tools))
+        if bars and all(bars):
+            raise CallFailed(
+                "fatal",
+                f"`{participant.binding.name}` cannot {verb} any file, "
+                f"because of {' and '.join(map(str, bars))}",
+                f"let it use `{tools[0]}` there, or choose another agent",
+            )
 
 
 def toml(value: object) -> str:

@@ -198,13 +198,17 @@ def start_detached(
     return child.pid
 
 
-def succeeds(argv: Sequence[str | Path]) -> bool:
-    """Whether a quick probe, which starts nothing else, exits with 0."""
+def complaint_of(argv: Sequence[str | Path]) -> str | None:
+    """Why a quick probe, which starts nothing else, fails. None if it exits with 0."""
     try:
         done = subprocess.run(argv, input=b"", capture_output=True, timeout=_PROBE_SECONDS)
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.returncode == 0
+    except OSError as error:
+        return str(error)
+    except subprocess.TimeoutExpired:
+        return f"it did not finish within {_PROBE_SECONDS} s"
+    if not done.returncode:
+        return None
+    return done.stderr.decode(errors="replace").strip() or f"it exited with code {done.returncode}"
 
 
 def _cannot_start(program: str | Path, cwd: Path, reason: str) -> CannotStart:

@@ -319,12 +319,14 @@ def test_a_codex_profile_that_chit_cannot_read_is_unenforceable():
     preflight(participant("codex"), os.environ, allow_unenforced=True)
 
 
-def test_codexs_sandbox_is_tried_once_and_only_if_it_is_needed(playing, tmp_path):
-    playing("codex", f"echo $1 >> {tmp_path}/starts; exit 1")
+def test_codexs_sandbox_is_tried_until_it_starts_and_only_if_it_is_needed(playing, tmp_path):
+    playing("codex", "printf 'WARNING: old\\nbad\\nkey\\n\\nStack backtrace:\\n 0' >&2; exit 1")
     preflight(participant("codex", "none"), os.environ, allow_unenforced=False)
+    with pytest.raises(ChitError, match=r"cannot start its sandbox: bad key$"):
+        preflight(participant("codex"), os.environ, allow_unenforced=True)
+    playing("codex", f"echo $1 >> {tmp_path}/starts")
     for permission in ("read-only", "read-write"):
-        with pytest.raises(ChitError, match="sandbox does not start"):
-            preflight(participant("codex", permission), os.environ, allow_unenforced=True)
+        preflight(participant("codex", permission), os.environ, allow_unenforced=True)
     assert (tmp_path / "starts").read_text() == "sandbox\n"
 
 

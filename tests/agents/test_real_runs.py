@@ -145,7 +145,7 @@ def test_codex_is_not_called_where_its_sandbox_cannot_start(run, tmp_path, monke
 
     done = run("codex", {}, args=("Do it", "--allow-unenforced-permissions"), code=1)
 
-    assert "codex's sandbox does not start here" in done.text and done.requests == []
+    assert "codex cannot start its sandbox" in done.text and done.requests == []
 
 
 @each_cli

@@ -145,8 +145,36 @@ def test_codex_edits_its_own_folders_in_a_sandbox_and_says_when_it_will_not(in_s
     )
 
     assert [(tree / path).exists() for path in paths] == [in_sandbox, in_sandbox, False]
-    unnamed = [] if in_sandbox else ["a file that it did not name"]
+    unnamed = [] if in_sandbox else ["a file that it did not name (perhaps outside the tree)"]
     assert done.json["refused"] == ["README.md/impossible", *unnamed]
+
+
+@pytest.mark.parametrize(
+    ("limit", "path", "refused"),
+    [
+        ({"**/*.env": "deny"}, "../scratch.txt", None),
+        ({"**/*.env": "deny"}, "keys/app.env", "keys/app.env"),
+        ({"keys/**": "deny"}, "keys/app.env", "keys/app.env"),
+        ({"keys/**": "read"}, "keys/app.env", "a file that it did not name"),
+        ({"keys": "deny"}, "keys/app.env", "a file that it did not name"),
+    ],
+)
+def test_what_a_codex_profile_refuses_counts_if_it_may_be_in_the_tree(
+    limit, path, refused, ask, tree
+):
+    write_files(tree, {"keys/app.env": "KEPT"})
+    files = {str(tree.parent): "deny", ":workspace_roots": limit}
+    profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem = {toml(files)}\n'
+    write_files(Path.home(), {"more.toml": profile})
+    setup = """cat ~/more.toml >> ~/.codex/config.toml
+        sed -i '1i default_permissions = "mine"' ~/.codex/config.toml"""
+    steps = [{"write": name, "content": "x\n"} for name in (path, "new.txt")]
+    who = {"cli": "codex", "permission": "read-write"}
+
+    done = ask(who, {"steps": steps}, setup=setup, in_sandbox=True)
+
+    assert len(refusals(done)) == 1 and (tree / "new.txt").exists()
+    assert [name.partition(" (")[0] for name in done.json["refused"]] == [refused] * bool(refused)
 
 
 @each_cli
