@@ -24,7 +24,7 @@ from chit.errors import ChitError
 from chit.interpreter.worker import take_over
 from chit.runs.control import StopOnRequest
 from chit.runs.ending import cut_off_steps, end
-from chit.runs.events import Done, Note, Started, now
+from chit.runs.events import Activity, Done, Note, Started, now
 from chit.runs.recorder import Recorder
 from chit.system.git import git
 from chit.system.stop import Stop
@@ -34,6 +34,8 @@ _PART_BYTES = 8 << 20
 _ROLL_CALL_SECONDS = 1
 _EMPTY_CLUSTER_SECONDS = 5 * 60
 _STOP_PATIENCE_SECONDS = 60
+_OF_PREPARING = (Activity, Note)
+"""All that a worker reports until its sandbox is set up and its checks are known to start."""
 
 
 class Lost(Exception):
@@ -141,10 +143,12 @@ class _Attempt:
             case "refused":
                 raise self._refusal(*rest)
             case "report":
-                self._begun = True
                 event = self._intake.take(*rest)
                 if not isinstance(event, Done):
+                    self._begun |= not isinstance(event, _OF_PREPARING)
                     self._recorder.record(event)
+                elif event.status == "failed" and event.error and not self._begun:
+                    raise self._refusal(event.error, event.help)
                 elif event.status == "cancelled" and not self._stopping:  # It is shutting down.
                     raise Lost(self._gone)
                 else:

@@ -16,6 +16,7 @@ from tests.cluster.batches import drive, dry_run, launch, receipt
 from tests.support.cluster import Cluster, without_chit
 from tests.support.jobs import EDIT, await_call, branches, held, makes, release, task
 from tests.support.project import write_files
+from tests.support.routines import check, routine, write
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +71,32 @@ def test_an_unfit_worker_that_joins_late_fails_no_task(project, cluster, unfit):
     ]
     assert any("Moved to another worker" in note for note in notes)
     assert not any("Retried" in note for note in notes)
+
+
+def test_a_worker_that_lacks_a_checks_program_hands_its_tasks_on(project, cluster, tmp_path):
+    write_files(tmp_path, {"tools/mytest": "#!/bin/sh\n"})
+    (tmp_path / "tools/mytest").chmod(0o755)
+    steps = (write("build", "{{ inputs.task }}"), check("mytest"))
+    project.config(edit=routine(*steps, input="task", sandbox={"setup": ["true"]}))
+    project.script(held("a"), *map(makes, "bc"))
+    cluster.add_workers("good", env={"PATH": f"{tmp_path / 'tools'}:{os.environ['PATH']}"})
+    launch(project, cluster.address, task("a"), *(task(id, dependencies=["a"]) for id in "bc"))
+    await_call(project, "a")
+    cluster.add_workers("bad", threads=2)
+    release("a")
+    view = drive(project)
+    assert len(branches(project)) == view["usage"]["calls"] == 3
+    notes = str([receipt(project, {"tasks": [each]})["notes"] for each in view["tasks"]])
+    assert "Moved to another worker: on the worker tcp://" in notes and "`mytest`" in notes
+
+
+def test_a_run_that_no_worker_can_prepare_fails_and_names_the_last(project, cluster):
+    project.config(edit=routine(write("build", "{{ inputs.task }}"), check("mytest"), input="task"))
+    cluster.add_workers("one", "two")
+    launch(project, cluster.address, task("a"))
+    error = receipt(project, drive(project, code=1))["error"]
+    assert error.startswith("on the worker tcp://") and "`mytest`" in error
+    assert not project.calls()
 
 
 def test_a_scheduler_without_chit_is_named(project, tmp_path):
