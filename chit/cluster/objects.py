@@ -15,7 +15,6 @@ from chit.system.git import git, git_line
 from chit.workspace import lfs, trees
 
 _ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
-_LFS_ID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 
 
 class Pack(TypedDict):
@@ -64,7 +63,7 @@ def _lfs_content(root: Path, revisions: bytes) -> tuple[bytes, ...]:
     lfs.put_back(root)
     flags = ("--objects", "--no-object-names", "--filter=blob:limit=1k", "--stdin")
     small = git(root, "cat-file", "--batch", stdin=git(root, "rev-list", *flags, stdin=revisions))
-    files = {lfs.stored(root, id.decode()) for id in _LFS_ID.findall(small)}
+    files = {lfs.stored(root, id.decode()) for id in lfs.POINTER.findall(small)}
     return tuple(file.read_bytes() for file in files if file.is_file())
 
 

@@ -19,7 +19,7 @@ from chit.workspace.index import Index, common_git_folder, path_setting, scratch
 SMUDGE = ("filter.lfs.process=git-lfs filter-process", "lfs.fetchinclude=", "lfs.fetchexclude=")
 """Whatever `--skip-smudge` says: a pointer in place of a file would be a wrong result."""
 
-_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
+POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 _LARGEST_POINTER = 1024
 _POINTER_IN_PATCH = (b"+oid sha256:", b"GIT binary patch")
 
@@ -84,7 +84,7 @@ def forget(root: Path, owner: str) -> None:
 
 
 def is_pointer(content: bytes) -> bool:
-    return bool(_POINTER.match(content))
+    return bool(POINTER.match(content))
 
 
 def _added(root: Path, old: str, new: str) -> dict[str, str]:
@@ -95,7 +95,7 @@ def _added(root: Path, old: str, new: str) -> dict[str, str]:
     small = {p: n for p, n in zip(blobs, map(int, sizes), strict=True) if n < _LARGEST_POINTER}
     contents = BytesIO(_cat(root, "--batch=", (blobs[path] for path in small)))
     # Each has a line end before and after it.
-    found = {path: _POINTER.match(contents.read(size + 2), 1) for path, size in small.items()}
+    found = {path: POINTER.match(contents.read(size + 2), 1) for path, size in small.items()}
     return {path: pointer[1].decode() for path, pointer in found.items() if pointer}
 
 
@@ -105,7 +105,7 @@ def _cat(root: Path, flag: str, ids: Iterable[str]) -> bytes:
 
 def _oid_in(path: Path) -> str | None:
     with suppress(OSError), path.open("rb") as file:
-        if pointer := _POINTER.match(file.read(_LARGEST_POINTER)):
+        if pointer := POINTER.match(file.read(_LARGEST_POINTER)):
             return pointer[1].decode()
     return None
 
