@@ -11,6 +11,8 @@ from chit.ir.summary import summary
 
 ASKS_FOR_A_REPLY = 3
 """A reply that breaks its schema is asked for again, twice at most."""
+RUNS_OF_A_CHECK = 3
+"""In one iteration: it is renewed on a newer tree, and once more if that renewal moved the tree."""
 CEILING = LARGEST_EXACT
 """Counts stop here."""
 
@@ -36,9 +38,9 @@ def bounds(program: Program) -> Bounds:
         calls += once.calls
         repeats += once.calls_with_repeats * times
         timed += once.seconds > 0
-        seconds = once.seconds * times
-        if isinstance(step, Routine) and times == 1:  # Its checks alone may be renewed.
-            seconds += _checking(step.program)
+        seconds = once.seconds * (RUNS_OF_A_CHECK if renews and isinstance(step, Check) else times)
+        if isinstance(step, Routine) and step.recheck:  # Its checks alone may be renewed.
+            seconds += (RUNS_OF_A_CHECK - 1) * _checking(step.program)
         work += seconds
         start = max((ends[id] for id in nodes[step.id].needs), default=0)
         ends[step.id] = start + seconds
@@ -47,7 +49,7 @@ def bounds(program: Program) -> Bounds:
     slots = 1 if program.sandboxed else program.limits.max_parallel
     if timed > slots and math.isfinite(work):
         longest += (work - longest) / slots
-    iterations = min(program.loop.max_iterations, CEILING) if program.loop else 1
+    iterations = min(program.max_iterations, CEILING)
     seconds = _time(program.sandbox.setup) + longest * iterations
     return Bounds(
         min(calls * iterations, CEILING),
@@ -72,9 +74,9 @@ def _of_step(program: Program, step: Step) -> Bounds:
 
 @summary
 def _checking(program: Program) -> float:
-    """The time that all its checks may take, if each goes stale once."""
+    """The time that all its checks may take, if each is renewed as often as it can be."""
     nested = (_checking(step.program) for step in program.steps if isinstance(step, Routine))
-    return 2 * (_time(program.check_commands) + sum(nested))
+    return RUNS_OF_A_CHECK * (_time(program.check_commands) + sum(nested))
 
 
 def _time(commands: Iterable[Command]) -> float:

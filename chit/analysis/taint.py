@@ -240,7 +240,7 @@ class _Walk:
         """What is written stays in the diff, from step to step, until a gate shows it."""
         if holder[0] != "diff":
             return
-        position, steps, loop = int(holder[1]), self.program.steps, self.program.loop
+        position, steps, loop = int(holder[1]), self.program.steps, self.program.effective_loop
         if position < len(steps) and not shows_diff(steps[position]):
             yield ("diff", str(position + 1)), trail
         elif position == len(steps) and loop:  # A resume can give any loop another pass.

@@ -166,6 +166,8 @@ def _edited(
             return "a gate is gone"
         case Ask(gate=True), Ask(gate=True), "question":
             return "a gate is changed"
+        case Routine(recheck=True), _, "recheck":
+            return "its checks need no longer pass on the final patch"
         case Call(), Call(), "participant":
             was, now = before.participants.get(edit.old), after.participants.get(edit.new)
             return _first_gain(was, now) if was and now else None

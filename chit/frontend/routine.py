@@ -11,7 +11,7 @@ from chit.frontend.models.base import Model, Text, Word
 from chit.frontend.nodes import Node
 from chit.frontend.registry import PROFILES_FIRST, Registry
 from chit.frontend.repeat import lower_repeat
-from chit.ir.loop import ChecksPass, Loop
+from chit.ir.loop import ONE_PASS, ChecksPass, Loop
 from chit.ir.participants import Binding, Participant
 from chit.ir.places import Origin, Place
 from chit.ir.program import (
@@ -184,13 +184,15 @@ class RoutineLowering(Lowering):
                 question = self.template((*place, "question"), node, "ask")
                 step = Ask(id=id, allow=allow, question=question, gate=model.gate)
             case models.RoutineStep():
-                self.note(place, node, program="routine", inputs="inputs")
+                self.note(place, node, program="routine", inputs="inputs", recheck="recheck")
                 inputs = {
                     name: self.template((*place, "inputs", name), node["inputs"], name)
                     for name in model.inputs
                 }
                 if "routine" in node and (program := nested(node["routine"])):
-                    step = Routine(id=id, allow=allow, program=program, inputs=inputs)
+                    step = Routine(
+                        id=id, allow=allow, program=program, inputs=inputs, recheck=model.recheck
+                    )
         return Broken(id=id) if node.faulty - {"id", "allow"} else step
 
     def _commands(self, place: Place, owner: Node, key: str) -> tuple[Command, ...]:
@@ -275,6 +277,4 @@ def _from_minutes(minutes: float | str) -> float | None:
 
 def _single_pass(steps: tuple[Step, ...], participants: Mapping[str, Participant]) -> Loop | None:
     checks = any(isinstance(step, Check) for step in steps)
-    if checks or any(participant.writes for participant in participants.values()):
-        return Loop((ChecksPass(),), 1, declared=False)
-    return None
+    return ONE_PASS if checks or any(each.writes for each in participants.values()) else None

@@ -165,7 +165,8 @@ def reopen(
         env_values = env_values_of(program, run.root / receipt.ready.cwd)
         if receipt.ready.replies is None and not elsewhere:
             require_agents(program, env_values, receipt.ready.allow_unenforced)
-        save_sandbox(recorder)
+        if receipt.ready.place == "in-place":  # `settle` rescues only from a sandbox.
+            save_sandbox(recorder)
         recorder.record(Resumed(new_limits=new_limits))
         sources = filter(Path.exists, (run.root / name for name in receipt.ready.sources))
         if any(path.stat().st_mtime * 1000 > receipt.ready.at for path in sources):
@@ -217,7 +218,8 @@ def refuse_pointless(receipt: Receipt, new_limits: NewLimits, answer: str | None
             f"{receipt.id} has reached its iteration limit of {limit}",
             str(advice) if advice else None,
         )
-    if new_limits.max_iterations and new_limits.max_iterations < len(receipt.iterations):
+    own_limit = None if receipt.loop_to_limit else new_limits.max_iterations
+    if own_limit and own_limit < len(receipt.iterations):
         raise UsageError(f"{receipt.id} has already run {len(receipt.iterations)} iterations")
     question = receipt.question
     if answer is not None and not question:

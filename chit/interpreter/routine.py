@@ -14,22 +14,23 @@ from chit.interpreter.steps import run_step
 from chit.interpreter.stride import Stride, progress
 from chit.ir.loop import Loop
 from chit.ir.program import Step
-from chit.runs.events import Done, Hop, Judged, Pause, Signal
+from chit.runs.events import Done, Hop, Judged, Pause, Retracted, Signal
 from chit.runs.wording import step_name
-from chit.wording import listing
-
-_ONE_PASS = Loop((), 1, declared=False)
-"""For a routine with no loop, whose nested checks must still hold when it ends."""
+from chit.wording import listing, series
 
 
 def run_routine(frame: Frame, stride: Stride | None = None) -> Result:
     """The routine's output, about the tree that it left. Anything but success is a Halt."""
     program = frame.program
-    loop = program.loop or (_ONE_PASS if stale.nested_checks(program) else None)
+    loop = program.effective_loop
     if loop is stale.RECHECK:
         _iterate(frame, None)
         judged = _conclude(frame, stale.RECHECK)
-        return Result(ok=judged.decision == "converged", error=_why(judged), tree=judged.tree)
+        failed = (frame.results[id] for id in program.position if not frame.results[id].ok)
+        report = "\n\n".join(result.output for result in failed)
+        return Result(
+            report, ok=judged.decision == "converged", error=_why(judged), tree=judged.tree
+        )
     if loop:
         ending, tree = _loop(frame, loop, stride)
         ending = ending and (breach_of_policy(frame, tree) or ending)
@@ -61,7 +62,7 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
         unchanged = unchanged + 1 if judged.tree == tree else 0
         tree = judged.tree
         if judged.decision == "converged":
-            _note_nested_preconditions(frame, tree)
+            _note_exempt_checks(frame, tree)
             return None, tree
         if ending := _ending(frame, loop, judged, limit, unchanged):
             return replace(ending, loop=frame.address if ending.out_of_iterations else ()), tree
@@ -74,6 +75,9 @@ def _loop(frame: Frame, loop: Loop, stride: Stride | None) -> tuple[Done | None,
 def _ending(frame: Frame, loop: Loop, judged: Judged, limit: int, unchanged: int) -> Done | None:
     """Why the loop stops short of converging after this iteration, if it does."""
     why, receipt = _why(judged), frame.context.recorder.receipt
+    if broken := [id for id in stale.nested_checks(frame.program) if not frame.results[id].ok]:
+        way_out = f'set `"recheck": false` on {series(broken, "and")}'
+        why = f"{why}; if later steps are meant to break those checks, {way_out}"
     out = frame.iteration if frame.iteration >= limit else None
     if out or (frame.address, frame.iteration) not in receipt.overruled:
         if judged.decision in ("blocked", "needs-decision"):
@@ -109,12 +113,13 @@ def _iterate(frame: Frame, stride: Stride | None) -> None:
 
 
 def _conclude(frame: Frame, loop: Loop) -> Judged:
-    """The last word on an iteration, for which its stale verdicts are renewed, once."""
+    """The last word on an iteration, for which its stale verdicts are renewed."""
     judged = _judge(frame, loop, again=False)
     if not judged.stale:
         return judged
     program, results = frame.program, frame.results
     repeated = stale.steps_to_repeat(program, loop, judged.stale, results, judged.tree)
+    receipt, checks = frame.context.recorder.receipt, stale.mere_checks(program)
 
     def renew(step: Step) -> None:
         hop = Hop(frame.iteration, step.id, again=True)
@@ -123,12 +128,36 @@ def _conclude(frame: Frame, loop: Loop) -> Judged:
             return
         if gate := stale.gate_to_repeat(program, step, repeated):
             _run(frame, gate, hop if step.kind == "ask" else hop._replace(step=f"{step.id} (gate)"))
-        if step.id in judged.stale:
-            checked = _run(frame, stale.nested_checks(program)[step.id], hop)
-            results[step.id] = replace(checked, output=results[step.id].output)
+        rechecked_before = step.id in checks and (*frame.address, hop) in receipt.steps
+        if step.id in judged.stale or rechecked_before:
+            _recheck(frame, checks[step.id])
 
     _schedule(frame, renew)
+    if (frame.address, frame.iteration, True) not in receipt.judgements:
+        _check_once_more(frame, loop)
     return _judge(frame, loop, again=True)
+
+
+def _check_once_more(frame: Frame, loop: Loop) -> None:
+    """A formatter that is renewed outdates the other checks, and those cost no call."""
+    program, recorder = frame.program, frame.context.recorder
+    checks = stale.mere_checks(program)
+    outdated = stale.stale_verdicts(program, loop, frame.results, frame.context.watch.tree)
+    if judge(program, loop, frame.results)[0] != "converged" or set(outdated) - checks.keys():
+        return
+    for id in outdated:
+        address = (*frame.address, Hop(frame.iteration, id, again=True))
+        if address in recorder.receipt.steps:
+            recorder.record(Retracted(addresses=(address,)))
+        _recheck(frame, checks[id])
+
+
+def _recheck(frame: Frame, step: Step) -> None:
+    """Checks that still pass leave the step's output as it was, unless that was a stand-in's."""
+    last = frame.results[step.id]
+    checked = _run(frame, step, Hop(frame.iteration, step.id, again=True))
+    keeps_output = checked.ok and not last.skipped
+    frame.results[step.id] = replace(checked, output=last.output) if keeps_output else checked
 
 
 def _run(frame: Frame, step: Step, hop: Hop) -> Result:
@@ -150,7 +179,7 @@ def _schedule(frame: Frame, run: Callable[[Step], None]) -> None:
         raise
 
 
-def _note_nested_preconditions(frame: Frame, tree: str | None) -> None:
+def _note_exempt_checks(frame: Frame, tree: str | None) -> None:
     """The author of a nested routine meant its checks as a verdict, so the user is told."""
     exempt = stale.preconditions(frame.program)
     for id in stale.nested_checks(frame.program):
@@ -159,6 +188,13 @@ def _note_nested_preconditions(frame: Frame, tree: str | None) -> None:
             frame.context.recorder.note(
                 f"The checks of {name} come before the first writer, so they are a precondition "
                 "and not about the final patch."
+            )
+    for id in sorted(stale.stages(frame.program)):
+        if frame.parent or frame.results[id].tree != tree:
+            name = step_name((*frame.address, Hop(frame.iteration, id)))
+            frame.context.recorder.note(
+                f'The checks of {name} are a stage (`"recheck": false`), and not about the final '
+                "patch."
             )
 
 

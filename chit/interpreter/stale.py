@@ -10,15 +10,15 @@ from chit.analysis.gates import shown
 from chit.analysis.graph import graph
 from chit.analysis.verdicts import named_by_until, with_sources
 from chit.interpreter.frame import Result
-from chit.ir.loop import ChecksPass, Loop
+from chit.ir.loop import ONE_PASS, ChecksPass, Loop
 from chit.ir.program import Ask, Check, Format, Program, Routine, Step
 from chit.ir.summary import summary
 from chit.ir.template import InputRef, RunRef, StepRef
 
 Results = Mapping[str, Result]
 
-RECHECK = Loop((ChecksPass(),), 1, declared=False)
-"""The loop of a routine cut down to its checks. Their failure is for its parent to judge."""
+RECHECK = replace(ONE_PASS)
+"""Marks, by its identity, a routine cut down to its checks, whose parent judges their failure."""
 
 
 def stale_verdicts(
@@ -35,7 +35,8 @@ def steps_to_repeat(
 
     A routine step is not among them if only its checks are stale.
     """
-    nodes, left_alone = graph(program), {*preconditions(program), *nested_checks(program)}
+    nodes = graph(program)
+    left_alone = {*preconditions(program), *nested_checks(program), *stages(program)}
     again = _read_by(loop, program).intersection(stale)
     for id in reversed(nodes):
         if id in again:
@@ -92,8 +93,21 @@ def nested_checks(program: Program) -> Mapping[str, Routine]:
     return {
         step.id: Routine(id=step.id, program=checks)
         for step in program.steps
-        if isinstance(step, Routine) and (checks := _only_checks(step.program))
+        if isinstance(step, Routine) and step.recheck and (checks := _only_checks(step.program))
     }
+
+
+def stages(program: Program) -> set[str]:
+    """The routine steps whose checks need hold only when they end."""
+    routines = (step for step in program.steps if isinstance(step, Routine))
+    return {step.id for step in routines if not step.recheck and _only_checks(step.program)}
+
+
+def mere_checks(program: Program) -> dict[str, Step]:
+    """The verdicts that only pass or fail, each as the step that renews it without a call."""
+    read = with_sources(program, named_by_until(program))
+    checks: list[Step] = [*program.checks, *nested_checks(program).values()]
+    return {step.id: step for step in checks if step.id not in read}
 
 
 @summary

@@ -115,6 +115,6 @@ def _routine(frame: Frame, step: Routine, address: Address, enter: Enter) -> Res
             parent=frame,
         )
     )
-    if child.sandboxed:
+    if child.sandboxed and result.ok:  # A recheck that failed gives its report instead.
         return replace(result, output=diff(frame, entry, result.tree), is_json=False)
     return result

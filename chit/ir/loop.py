@@ -66,3 +66,7 @@ class Loop:
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.until))
+
+
+ONE_PASS = Loop((ChecksPass(),), 1, declared=False)
+"""The loop of a sandboxed routine without `repeat`."""

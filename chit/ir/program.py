@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from chit.ir.loop import Loop
+from chit.ir.loop import ONE_PASS, Loop
 from chit.ir.participants import Participant
 from chit.ir.template import Template
 
@@ -92,6 +92,8 @@ class Ask(_Step):
 class Routine(_Step):
     program: Program
     inputs: Mapping[str, Template] = field(default_factory=dict)
+    recheck: bool = True
+    """Whether its checks must hold of the final patch. If not, they are a stage on the way."""
     kind: Literal["routine"] = "routine"
 
 
@@ -199,6 +201,15 @@ class Program:
             or program.checks
             for program in self.family
         )
+
+    @property
+    def effective_loop(self) -> Loop | None:
+        """What it runs under. A composition with no loop of its own answers for those it nests."""
+        return self.loop or (ONE_PASS if any(each.sandboxed for each in self.children) else None)
+
+    @property
+    def max_iterations(self) -> int:
+        return self.loop.max_iterations if self.loop else 1
 
     @property
     def kind(self) -> Literal["composition", "loop", "sandboxed", "text"]:

@@ -8,9 +8,10 @@ from chit.orchestration.approval import Approvals
 from chit.orchestration.job import Job, jobs
 from chit.orchestration.landing import settle
 from chit.orchestration.policy import POLICIES
+from chit.runs import ending
 from chit.runs.cleanup import Cleaned, clean
 from chit.runs.events import now
-from chit.runs.receipt import Receipt
+from chit.runs.recorder import Recorder
 from chit.runs.run import Run
 from chit.runs.store import Store
 
@@ -130,9 +131,14 @@ def _runs(job: Job, discard: bool, swept: Swept) -> list[Run]:
 
 def _reason_to_keep(run: Run, commit: str | None, merged: set[str]) -> str | None:
     """A commit carries only the patch, so merging saves nothing else of a run's."""
-    receipt = Receipt.read(run)
+    try:
+        with Recorder.take(run, patience=0.5) as recorder:
+            ending.settle(recorder)  # Its work may still be only in its sandbox.
+    except ChitError as error:
+        return error.message
+    receipt = recorder.receipt
     if run.left_out.exists():
         return f"{run.left_out} has work that no commit carries"
-    if receipt.patch or not receipt.done:
+    if receipt.work:
         return None if commit in merged else _UNMERGED
     return f"its work is its reply, which `chit result {run.id}` prints" if receipt.output else None

@@ -13,10 +13,8 @@ from chit.ir.tasks import Task
 from chit.orchestration.approval import Approvals
 from chit.orchestration.job import Job
 from chit.runs.events import NewLimits
+from chit.runs.fold import LoopPath
 from chit.runs.receipt import Receipt
-
-LoopPath = tuple[str, ...]
-"""The routine steps that lead to a loop."""
 
 
 @dataclass(frozen=True)
@@ -42,23 +40,21 @@ def allow(
 ) -> Allowance:
     """`receipt` is of the run that the task would continue."""
     progress, before = job.state.tasks[task.id], job.approval.limits_of(task)
-    declared = _declared(program, ())
-    each = before.max_iterations or declared
-    path: LoopPath = ()
-    plain = None  # The total that its run gets if none is asked for.
-    if receipt and receipt.done and (used := receipt.done.out_of_iterations):
-        path = tuple(hop.step for hop in receipt.done.loop)
-        plain = used + (_declared(program, path) if path else each)
-    if receipt and progress.stage == "pending":
-        plain = progress.iterations or plain
-    so_far = plain or (receipt.iteration_limits.get(path, each) if receipt else each)
-    most = so_far if path else max(so_far, each, declared)
+    each = before.max_iterations or program.max_iterations
     limits = before | asked
-    if receipt and (asked.max_iterations or 0) >= each:  # More for one run is no new rule.
+    if not receipt:
+        shown = _with_iterations(program, (), limits.max_iterations)
+        return Allowance(limits, None, shown, list(_excess(program, before, asked, each)))
+    path = receipt.loop_to_limit
+    plain = progress.iterations if progress.stage == "pending" else None  # If none is asked for.
+    if not plain and receipt.done and (used := receipt.done.out_of_iterations):
+        plain = used + (_declared(program, path) if path else each)
+    most = plain or receipt.iteration_limits.get(path, program.max_iterations)
+    if path or (asked.max_iterations or 0) >= each:  # More for one run is no new rule.
         limits = replace(limits, max_iterations=before.max_iterations)
-    total = (asked.max_iterations or plain) if receipt else None
-    shown = _with_iterations(program, (), limits.max_iterations)
-    shown = _with_iterations(shown, path, total or so_far) if receipt else shown
+    total, shown = asked.max_iterations or plain, program
+    for loop, limit in receipt.iteration_limits_with(total).items():
+        shown = _with_iterations(shown, loop, limit)
     return Allowance(limits, total, shown, list(_excess(program, before, asked, most)))
 
 
@@ -69,7 +65,7 @@ def _excess(
         most: float = iterations
         if name != "max_iterations":
             budgets = (getattr(member.limits, name) for member in program.family)
-            most = max(min(filter(None, budgets), default=math.inf), before.given.get(name, 0))
+            most = before.given.get(name, min(filter(None, budgets), default=math.inf))
         if limit > most:
             yield f"{to_camel(name)}: {most:,} -> {limit:,}"
 
@@ -77,7 +73,7 @@ def _excess(
 def _declared(program: Program, path: LoopPath) -> int:
     if path:
         return _declared(_nested(program, path[0]).program, path[1:])
-    return program.loop.max_iterations if program.loop else 1
+    return program.max_iterations
 
 
 @lru_cache(maxsize=64)  # Tasks that shared a Program still do.
@@ -88,8 +84,8 @@ def _with_iterations(program: Program, path: LoopPath, limit: int | None) -> Pro
         return replace(
             program, steps=tuple(new if each is step else each for each in program.steps)
         )
-    if limit and program.loop:
-        return replace(program, loop=replace(program.loop, max_iterations=limit))
+    if limit and (loop := program.effective_loop):
+        return replace(program, loop=replace(loop, max_iterations=limit))
     return program
 
 
@@ -106,7 +102,7 @@ def require_approved_limit(job: Job, max_iterations: int | None) -> None:
     left = (task for task, progress in job.tasks() if progress.stage != "landed")
     for digest in {job.approval.bound[task.id].digest for task in left}:
         program = Approvals(job.store).program(digest)
-        if max_iterations != (_declared(program, ()) if program else 1):
+        if max_iterations != (program.max_iterations if program else 1):
             raise UsageError(
                 f"{job.id} was not approved with that `max_iterations`",
                 f"leave it out; `chit resume {job.id}` gives more to a step that has run out",

@@ -201,8 +201,10 @@ def _notes(job: Job, retry: _Retry) -> Iterator[str]:
     if retry.futile:
         yield f"not tried again, as {retry.futile}; resume {job.id} with a higher limit"
         return
-    if total := retry.allowance.iterations:
-        yield f"its loop goes on, to at most {total:,} iterations in all"
+    if retry.receipt and (total := retry.allowance.iterations):
+        path = "/".join(retry.receipt.loop_to_limit)
+        loop = f"the loop of `{path}`" if path else "its loop"
+        yield f"{loop} goes on, to at most {total:,} iterations in all"
     if not retry.receipt and job.run(retry.progress):
         yield "a new run, with every budget renewed; the earlier one is kept"
     for name, limit in retry.allowance.limits.given.items():

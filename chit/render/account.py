@@ -100,7 +100,7 @@ def _step(step: Json) -> Iterator[str]:
         case "ask":
             does = "ask, and stop unless the answer is yes" if step["gate"] else "ask"
         case "routine":
-            does = f"routine {step['routine']}"
+            does = f"routine {step['routine']}" + ", as a stage" * (not step["recheck"])
         case other:
             does = other
     yield does + ", may write" * step["writes"] + ", gets untrusted text" * step["tainted"]

@@ -156,7 +156,7 @@ def _details(step: Step) -> Json:
             return {"question": spell(step.question), "gate": step.gate}
         case Routine():
             inputs = {name: spell(value) for name, value in step.inputs.items()}
-            return {"routine": step.program.id, "inputs": inputs}
+            return {"routine": step.program.id, "inputs": inputs, "recheck": step.recheck}
     return {}
 
 

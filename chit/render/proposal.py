@@ -152,7 +152,7 @@ def _limits(program: Program) -> Json:
     timeouts = {name: one.binding.call_timeout for name, one in program.participants.items()}
     return {
         "digest": digest(program),
-        "maxIterations": program.loop.max_iterations if program.loop else 1,
+        "maxIterations": program.max_iterations,
         "callTimeoutSeconds": timeouts,
         "checks": [
             {"command": str(c), "timeoutSeconds": c.timeout} for c in program.check_commands

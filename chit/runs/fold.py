@@ -9,6 +9,9 @@ from chit.runs.events import Address, Event, Pause, Text
 from chit.runs.run import Run
 from chit.runs.spend import Spend
 
+LoopPath = tuple[str, ...]
+"""The routine steps that lead to a loop."""
+
 
 @dataclass
 class StepRecord:
@@ -57,8 +60,8 @@ class Fold:
         self.partial_tree: str | None = None
         self.checks_first = False
         self.new_limits = ready.limits
-        self.iteration_limits: dict[tuple[str, ...], int] = {}
-        """Those given at resume, by the routine steps that lead to the loop."""
+        self.iteration_limits: dict[LoopPath, int] = {}
+        """Those that were given, in place of the Program's."""
         if ready.limits.max_iterations:
             self.iteration_limits[()] = ready.limits.max_iterations
         self.question: Pause | None = None
@@ -74,6 +77,15 @@ class Fold:
         self.applied: ev.Applied | None = None
         self.last_at = ready.at
         self._idle_ms = 0
+
+    @property
+    def loop_to_limit(self) -> LoopPath:
+        """The loop that a new iteration limit is for: the one that ran out, or else the run's."""
+        return tuple(hop.step for hop in self.done.loop) if self.done else ()
+
+    def iteration_limits_with(self, new: int | None) -> dict[LoopPath, int]:
+        """Those that a resume with this limit would leave in force."""
+        return self.iteration_limits | ({self.loop_to_limit: new} if new else {})
 
     def add(self, event: Event) -> None:
         try:
@@ -112,9 +124,7 @@ class Fold:
                 if event.left:
                     self.tree, self.partial_tree = event.left, None
             case ev.Retracted():
-                for address in event.addresses:
-                    self.steps[address].retracted = True
-                    self.steps[address].replies = []
+                self._retract(event.addresses)
             case ev.Judged():
                 self.judgements[event.address, event.iteration, event.again] = event
             case ev.ChecksFirst():
@@ -149,16 +159,28 @@ class Fold:
         if stopped_by_loop:
             self.overruled |= {(address, n) for address, n, _ in self.judgements}
         self.new_limits |= event.new_limits
-        if (
-            limit := event.new_limits.max_iterations
-        ):  # For the loop that ran out, or else the run's.
-            loop = self.done.loop if self.done else ()
-            self.iteration_limits[tuple(hop.step for hop in loop)] = limit
+        self.iteration_limits = self.iteration_limits_with(event.new_limits.max_iterations)
         self.done = self.pid = self.applied = None
         self.life_began = event.at
         for step in self.steps.values():
             step.unkept = None
         self._idle_ms += event.at - self.last_at
+
+    def _retract(self, addresses: tuple[Address, ...]) -> None:
+        for address in addresses:
+            self.steps[address].retracted = True
+            self.steps[address].replies = []
+        for address in addresses:
+            # A routine step picks up from what it holds, but a recheck must start afresh.
+            if address[-1].again and not self.spend[address].calls:
+                self._forget_inside(address)
+
+    def _forget_inside(self, address: Address) -> None:
+        depth = len(address)
+        for inner in [each for each in self.steps if each[:-1][:depth] == address]:
+            del self.steps[inner]
+        for key in [each for each in self.judgements if each[0][:depth] == address]:
+            del self.judgements[key]
 
     def _attempt(self, event: ev.Attempt) -> None:
         for depth in range(len(event.address) + 1):

@@ -204,7 +204,7 @@ def test_the_worst_case_follows_loops_and_what_runs_together():
     assert worst(*panel, agents=READER) == (4, 4, 2)
     assert worst(*panel, agents=READER, limits={"maxParallel": 1}) == (4, 4, 4)
     assert worst(*panel, agents=READER, limits={"runTimeoutMinutes": 1.5}) == (4, 4, 1.5)
-    assert worst(BUILD, REVIEW, TEST, **LOOP) == (3 * 2, 3 * (1 + 2 * 3), 3 * (1 + 2 * 3 + 2))
+    assert worst(BUILD, REVIEW, TEST, **LOOP) == (3 * 2, 3 * (1 + 2 * 3), 3 * (1 + 2 * 3 + 3))
 
 
 def test_a_chain_of_ten_thousand_steps_is_followed_to_its_end():

@@ -207,6 +207,15 @@ def test_a_new_loop_and_a_slower_setup_are_higher_limits():
     assert [each.reason for each in drift(old, unconfirmed)] == ["a check is changed"]
 
 
+def test_making_a_routines_checks_a_stage_widens():
+    def files(**keys):
+        return config(inner=routine(TEST), demo=routine({"id": "t", "routine": "inner", **keys}))
+
+    stage = files(recheck=False)
+    assert reasons(files(), stage) == {"its checks need no longer pass on the final patch"}
+    assert reasons(stage, files()) == set()
+
+
 def test_what_the_digest_leaves_out_is_no_difference():
     old, new = programs("description", "New words.", "demo")
     assert digest(old) == digest(new)

@@ -293,3 +293,16 @@ def test_a_torn_last_line_is_tolerated(project):
         journal.write('{"at":1,"kind":"ans')
     project.chit("resume", "--answer", "yes")
     assert project.chit("status", "--json").json["status"] == "converged"
+
+
+@pytest.mark.slow
+def test_a_writer_in_place_whose_work_could_not_be_captured_is_not_paid_for_again(project):
+    project.config(r=routine(write()))
+    project.commit({".gitattributes": "a.txt filter=broken\n"})
+    project.git("config", "filter.broken.clean", "false")
+    project.git("config", "filter.broken.required", "true")
+    project.script({"write": {"a.txt": "new\n"}})
+    project.chit("run", "r", "--in-place", code=1)
+    project.git("config", "--remove-section", "filter.broken")
+    project.chit("resume")
+    assert called(project) == ["build"]

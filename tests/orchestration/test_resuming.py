@@ -73,6 +73,66 @@ def test_a_nested_loop_that_ran_out_gets_its_own_allowance(project, tools, loope
     assert paid(project, tools, id) == {"a": 2}
 
 
+def nesting(id):
+    return {"id": id, "routine": id, "inputs": {"task": "{{ inputs.task }}"}}
+
+
+def around(project, tools, inner_check, iterations):
+    """A batch whose outer loop never converges, and whose inner one has run out."""
+    inner = loop(*EDIT["steps"], check(inner_check), iterations=1, input="task")
+    outer = loop(nesting("inner"), check("false"), iterations=iterations, input="task")
+    project.config(edit=outer, inner=inner)
+    project.script({"shell": "echo more >> a.txt"})
+    tools.wait(**(id := tools.launch("batch", tasks=[task("a")])))
+    return id
+
+
+def confirmed(tools, id, **limits):
+    shown = tools.resume(**id, **limits)
+    tools.resume(**id, **limits, approval_hash=shown["approvalHash"])
+    return shown
+
+
+@pytest.mark.slow
+def test_a_dry_run_counts_each_loop_at_the_limit_that_it_will_have(project, tools):
+    id = around(project, tools, "test $(( $(wc -l < a.txt) % 3 )) = 0", iterations=4)
+    shown = confirmed(tools, id, max_iterations=3)
+    assert "the loop of `inner` goes on" in shown["notes"][0]
+    assert paid(project, tools, id)["a"] == shown["mostCalls"] == 4 * 3
+    assert not job_of(project, id).approval.limits
+    assert tools.resume(**id, max_iterations=9)["mostCalls"] == 9 * 3
+
+
+def test_a_dry_run_counts_further_passes_of_a_composition(project, tools):
+    red = routine(*EDIT["steps"], check("echo red > a.txt; test ! -e b"), input="task")
+    green = routine(*EDIT["steps"], check("touch b"), input="task")
+    project.config(edit=routine(*map(nesting, "rg"), input="task"), r=red, g=green)
+    project.script({"shell": "rm -f b"})
+    tools.wait(**(id := tools.launch("batch", tasks=[task("a")])))
+    shown = confirmed(tools, id, max_iterations=3)
+    assert shown["runs"][0]["maxIterations"] == 3
+    assert paid(project, tools, id)["a"] == shown["mostCalls"] == 6
+
+
+def test_a_nested_loop_that_runs_out_late_is_given_more(project, tools):
+    id = around(project, tools, "test $(wc -l < a.txt) -ne 4", iterations=4)
+    tools.resume(**id)
+    assert paid(project, tools, id) == {"a": 5}
+
+
+@pytest.mark.parametrize(
+    ("limit", "low", "high"), [("max_cost_usd", 0.5, 1000), ("max_iterations", 1, 3)]
+)
+def test_lifting_a_limit_given_at_a_resume_needs_a_hash(project, tools, limit, low, high):
+    project.config(edit=endless(3))
+    project.script({"status": 400})
+    tools.wait(**(id := tools.launch("batch", tasks=[task("a")])))
+    tools.resume(**id, **{limit: low})
+    tools.wait(**id)
+    (change,) = tools.resume(**id, **{limit: high})["drift"]
+    assert f": {low} -> {high:,}" in change
+
+
 def test_a_task_or_an_answer_confines_a_resume(project, tools):
     never_passes(project, 1, {"asks": EDIT | {"steps": [ASK, *EDIT["steps"]]}})
     tasks = [task(id, claimedPaths=["a.txt"]) for id in "abc"]

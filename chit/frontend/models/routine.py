@@ -135,6 +135,9 @@ class RoutineStep(Step):
 
     routine: Text = Field(description="The id of a routine in the config.")
     inputs: dict[str, str] = Field({}, description="A template for each input to pass.")
+    recheck: bool = Field(
+        True, description="False makes its checks a stage: they need not pass on the final patch."
+    )
 
 
 class Condition(Model):
