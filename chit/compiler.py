@@ -1,12 +1,13 @@
 """From a target to a Program and its diagnostics. `check` and `run` both come this way."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from chit.analysis.analyse import analyse
-from chit.diagnostics import CompileError, Diagnostic, Location, has_errors, suggest
+from chit.diagnostics import CompileError, Diagnostic, Location, Source, has_errors, suggest
 from chit.errors import ChitError
 from chit.frontend import rules
 from chit.frontend.config import Config, global_config_path
@@ -20,7 +21,7 @@ from chit.frontend.spans import span
 from chit.frontend.tasks import LoweredGraph, Written, lower_graph
 from chit.ir.overrides import REQUIRED_CHECKS, Overrides
 from chit.ir.places import Origin, Place
-from chit.ir.program import Program
+from chit.ir.program import Command, Program
 from chit.ir.tasks import Choice, Kind
 from chit.system.files import CONFIG_NAME
 from chit.wording import quote
@@ -107,11 +108,19 @@ class Compiler:
         """A target: an id from the config, or a path."""
         return self._compiled(target, self._unit(target), overrides)
 
-    def compile_loop(self, target: str | None, overrides: Overrides | None = None) -> Compiled:
+    def compile_loop(
+        self,
+        target: str | None,
+        overrides: Overrides | None = None,
+        more_checks: Sequence[Command] = (),
+    ) -> Compiled:
         """A target as `converge` runs it. None is the built-in implement-and-review manifest."""
-        if target is None:
-            return self._compiled("converge", self._library.built_in_loop(), overrides)
-        compiled = self._compiled(target, self._unit(target, as_loop=True), overrides)
+        unit = self._unit(target, as_loop=True) if target else self._library.built_in_loop()
+        places: dict[Place, Location] = {}
+        if more_checks and unit.lowered:
+            commands, places = _with_more_checks(*unit.lowered, more_checks)
+            overrides = replace(overrides or Overrides(), checks=commands)
+        compiled = self._compiled(target := target or "converge", unit, overrides, places)
         program = compiled.program
         loops = program and program.loop and program.loop.declared
         if not loops and not has_errors(compiled.diagnostics):
@@ -293,6 +302,17 @@ def _overridden(
     changed = overrides.applied_to(program)
     pairs = zip(program.family, changed.family, strict=True)
     return changed, {new: origins[old] for old, new in pairs}
+
+
+def _with_more_checks(
+    program: Program, origin: Origin, more: Sequence[Command]
+) -> tuple[list[Command], dict[Place, Location]]:
+    """A review loop's own checks and then those of the command line, with the place of each."""
+    own, places = program.check_commands, dict(origin.locations)
+    for index, command in enumerate(more, len(own)):
+        source = Source("--check", json.dumps(str(command), ensure_ascii=False))
+        places["steps", REQUIRED_CHECKS, "commands", index] = Location(source)
+    return [*own, *more], places
 
 
 def _with_children(units: Iterable[Unit]) -> list[Unit]:

@@ -182,7 +182,7 @@ class Conversation:
             address=self._address, usage=reply.usage, reply=stored, refused=reply.refused
         )
         error: str | None = "its submodules could not be read"
-        saved = context.run.left_out / "submodules.patch"
+        saved = context.run.submodule_edits
         try:
             edits = context.place.submodule_edits() if self._participant.writes else b""
             if edits in (submodules_before, b""):

@@ -14,6 +14,7 @@ from chit.interpreter.halt import Halt, Halts
 from chit.interpreter.preparation import paths_to_copy, prepare
 from chit.interpreter.rehearsal import rehearse
 from chit.interpreter.routine import run_routine
+from chit.interpreter.stranded import StrandedFiles
 from chit.interpreter.stride import Stride
 from chit.interpreter.tree_watch import TreeWatch
 from chit.ir.program import Program
@@ -140,7 +141,7 @@ def _context(recorder: Recorder, program: Program, env: EnvValues, stop: Stop) -
             recorder,
             place,
             children,
-            TreeWatch(recorder, place, halts),
+            TreeWatch(recorder, place, halts, StrandedFiles(recorder, place, program)),
             halts,
             ask_agent if replies is None else partial(rehearse, replies),
             env,

@@ -3,8 +3,11 @@
 import os
 import shutil
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
+from chit.analysis import needs
+from chit.ir.program import Program
 from chit.runs.events import Stranded
 from chit.runs.recorder import Recorder
 from chit.system.files import replacing
@@ -17,28 +20,49 @@ _LARGEST_SAVED_BYTES = 1 << 20
 class StrandedFiles:
     """Writers run alone, so what changes while one runs is its work."""
 
-    def __init__(self, recorder: Recorder, place: Workplace) -> None:
+    def __init__(self, recorder: Recorder, place: Workplace, program: Program) -> None:
         self._recorder = recorder
         self._place = place
-        self._there: set[str] = set()
+        self._may_build = may_build(program)
+        self._before: dict[str, int | None] = {}
 
     def before_writer(self) -> None:
-        known = self._recorder.receipt.stranded
-        self._there = {path for path in known if os.path.lexists(self._place.path / path)}
+        self._before = self._stamps()
         self._place.begin_writing()
 
     def snapshot(self) -> str:
         """The tree. If a writer has been at work, even in an earlier life, the rest is recorded."""
         if not self._place.is_marked:
             return self._place.snapshot()
-        (tree, uncaptured), known = self._place.survey(), self._recorder.receipt.stranded
-        new = self._save([path for path, is_new in uncaptured.items() if is_new])
-        # It may have deleted one again, or had git stop ignoring it.
-        still = [path for path in known if path in uncaptured or path not in self._there]
-        if new or still != known:
-            self._recorder.record(Stranded(paths=tuple(sorted({*still, *new}))))
+        tree, uncaptured = self._place.survey()
+        known = self._stamps()
+        # Of those known, it may have deleted one again, or had git stop ignoring it.
+        taken_back = {
+            path
+            for path, stamp in known.items()
+            if (path not in uncaptured if stamp else self._before.get(path))
+        }
+        new = self._save([p for p, is_new in uncaptured.items() if is_new and p not in taken_back])
+        if new or taken_back:
+            self._record(known.keys() - taken_back | set(new))
         self._place.end_writing()
         return tree
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """What a writer's shell built, and a check builds anew or deletes, was only output."""
+        before = self._stamps() if self._may_build else {}
+        yield
+        if before and (untouched := dict(before.items() & self._stamps().items())) != before:
+            self._record(untouched)
+
+    def _stamps(self) -> dict[str, int | None]:
+        """The ctime of each file that is stranded so far, or None if it is not here."""
+        paths = {name: self._place.path / name for name in self._recorder.receipt.stranded}
+        return {n: p.lstat().st_ctime_ns if os.path.lexists(p) else None for n, p in paths.items()}
+
+    def _record(self, paths: Iterable[str]) -> None:
+        self._recorder.record(Stranded(paths=tuple(sorted(paths))))
 
     def _save(self, paths: list[str]) -> list[str]:
         """Those of the smallest folders first, so that a build does not crowd out one by hand."""
@@ -55,3 +79,9 @@ class StrandedFiles:
                     with source.open("rb") as content, replacing(copy) as file:
                         shutil.copyfileobj(content, file)
         return chosen
+
+
+def may_build(program: Program) -> bool:
+    """Whether some writer has a shell. If none has, each stranded file was written by hand."""
+    called = (each for member in program.family for each in needs.called(member))
+    return any(one.writes and (one.shell or traits.has_shell) for _, one, traits in called)

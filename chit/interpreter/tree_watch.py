@@ -26,13 +26,15 @@ class TreeWatch:
     verified by the snapshot at the check's end.
     """
 
-    def __init__(self, recorder: Recorder, place: Workplace, halts: Halts) -> None:
+    def __init__(
+        self, recorder: Recorder, place: Workplace, halts: Halts, stranded: StrandedFiles
+    ) -> None:
         self._recorder = recorder
         self._place = place
         self._halts = halts
         self._watching = recorder.receipt.ready.place != "checkout"
         self.tree = recorder.receipt.tree
-        self.stranded = StrandedFiles(recorder, place)
+        self.stranded = stranded
         self._turn = threading.Condition()
         self._readers: set[Address] = set()
         self._unverified: list[Address] = []
@@ -101,7 +103,8 @@ class TreeWatch:
             self._check_running = True
         began = now()
         try:
-            result = check()
+            with self.stranded.checking():
+                result = check()
             with self._turn:
                 moved = self._place.snapshot()
                 if moved == self.tree or not self._unverified or not self._place.restores:

@@ -21,6 +21,8 @@ class AdapterTraits:
     resumes_sessions: bool = False
     reports_tokens: bool = False
     reports_cost: bool = False
+    has_shell: bool = False
+    """Whether its writers run commands even without `shell`."""
     efforts: tuple[str, ...] = ()
     """The effort levels that it is known to take; none if it has no such setting."""
 
@@ -31,9 +33,9 @@ _EFFORTS = ("low", "medium", "high", "xhigh")
 # Each name is also a module of `chit.agents`.
 ADAPTERS = {
     "claude": replace(_CLI, reports_cost=True, efforts=(*_EFFORTS, "max")),
-    "codex": replace(_CLI, efforts=("none", "minimal", *_EFFORTS)),
+    "codex": replace(_CLI, has_shell=True, efforts=("none", "minimal", *_EFFORTS)),
     "gemini": _CLI,
-    "command": AdapterTraits(),
+    "command": AdapterTraits(has_shell=True),
 }
 AGENT_CLIS = tuple(name for name in ADAPTERS if name != "command")
 """The adapters that need no settings: each starts the program of its name."""

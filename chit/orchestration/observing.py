@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from chit.errors import ChitError
+from chit.interpreter.stranded import may_build
 from chit.ir.tasks import Task
 from chit.orchestration import claims
 from chit.orchestration.handoffs import capture
@@ -74,7 +75,8 @@ def _judge(job: Job, task: Task, progress: Progress, receipt: Receipt) -> None:
     faults = [f"the handoff {h.path} {h.problem}" for h in progress.handoffs if h.problem]
     if strays := claims.outside(task, progress.changed_files):
         faults.append(f"it changed {listing(strays)}, outside its claim")
-    if receipt.stranded and not POLICIES[job.kind].gated:  # At a gate, a person is warned.
+    # At a gate a person is warned, as they are of what may be only a build's output.
+    if receipt.stranded and not (POLICIES[job.kind].gated or may_build(receipt.run.program())):
         faults.append(f"it wrote {listing(receipt.stranded)}, which git ignores")
     progress.error = progress.rejected = "; ".join(faults) or None
     progress.stage = "stuck" if faults else "judged"

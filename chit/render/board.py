@@ -1,6 +1,7 @@
 """The foot of a terminal: what is going on ticks there, and what has ended scrolls by above."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from rich.console import Console, Group, RenderableType
@@ -41,7 +42,8 @@ class Board:
         self._live.start()
 
     def stop(self) -> None:
-        self._live.stop()
+        with suppress(OSError):  # The terminal may have closed.
+            self._live.stop()
 
     def ended(self, status: str, line: str) -> None:
         self._console.print(Text.assemble(_MARKS.get(status, ("-", "yellow")), " ", line))

@@ -9,12 +9,13 @@ from chit.json_values import Json, present
 from chit.orchestration.job import jobs
 from chit.orchestration.views import MOST_FILES, activity_json, job_summary_json
 from chit.runs import applying
+from chit.runs.advice import going_on
 from chit.runs.events import Judged
 from chit.runs.fold import StepRecord
 from chit.runs.receipt import Receipt, readable
 from chit.runs.store import Store
 from chit.runs.views import patch_state, receipt_json, spend_json
-from chit.runs.wording import more_iterations, step_path
+from chit.runs.wording import UNCHECKED, step_path
 from chit.wording import cut_middle, listing
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def participants_json(program: Program) -> Json:
 def unchecked_note(targets: list[str]) -> str:
     """For the built-in loop, which knows nothing of the project's tests."""
     others = f", or as `recipe` one of the project's: {listing(targets)}" if targets else ""
-    return f"chit will run no checks, so the review alone decides. Pass required_checks{others}."
+    return f"{UNCHECKED} Pass required_checks{others}."
 
 
 def waited_result(receipt: Receipt) -> Json:
@@ -257,7 +258,6 @@ def _cut(text: str, longest: int) -> str:
 
 
 def _next_action(receipt: Receipt) -> str:
-    done = receipt.done
     if receipt.status == "running":
         return "Call chit_wait to wait for its end."
     if receipt.awaits_step:
@@ -269,9 +269,9 @@ def _next_action(receipt: Receipt) -> str:
     if receipt.succeeded:
         pending = receipt.patch and not receipt.is_applied
         return "Call chit_apply to preview the change." if pending else "None: it is done."
-    if receipt.broke_policy:
-        return "It cannot go on. chit_apply with `branch` keeps its work."
-    if done and done.out_of_iterations:
-        more = more_iterations(done.out_of_iterations)
-        return f"chit_trace says why; chit_resume with max_iterations:{more} goes on."
-    return "chit_trace says more; chit_resume goes on, and repeats no finished call."
+    if not (advice := going_on(receipt)):
+        return "chit_trace says why it stopped. chit_apply with `branch` keeps its work."
+    _, verb, _, *option = advice.command.split()
+    tool = "chit_start" if verb == "run" else "chit_resume"
+    given = f" with {option[0][2:].replace('-', '_')}:{option[1]}" if option[1:] else ""
+    return f"chit_trace says why it stopped. Call {tool}{given} to {advice.why}."

@@ -41,12 +41,12 @@ def going_on(receipt: Receipt) -> Advice | None:
         return Advice(f"{resume} --answer {'yes' if question.gate else 'TEXT'}", "answer and go on")
     if receipt.ready.part_of:
         return Advice(resume, "go on with it")
-    if receipt.broke_policy:
+    if receipt.broke_policy or lacks_checks(receipt):
         return None
     if done and done.out_of_iterations:
         writes = any(step.started.writes for step in receipt.steps.values())
         if receipt.ready.place == "sandbox" and not writes:
-            return Advice("chit run TARGET", "after your fix, which a resume would not see")
+            return Advice("chit run TARGET", "try your fix, which a resume would not see")
         return Advice(
             f"{resume} --max-iterations {more_iterations(done.out_of_iterations)}", "go on"
         )
@@ -56,6 +56,12 @@ def going_on(receipt: Receipt) -> Advice | None:
         limit = "--max-tokens N" if pause.limit == "maxTokens" else "--max-cost-usd N"
         return Advice(f"{resume} {limit}", "go on")
     return Advice(resume, "go on from here")
+
+
+def lacks_checks(receipt: Receipt) -> bool:
+    """The review said proceed, and nothing could confirm it. Going on would end the same way."""
+    kinds = (step.started.step_kind for step in receipt.steps.values())
+    return receipt.status == "needs-decision" and "check" not in kinds
 
 
 def take_branch(receipt: Receipt, branch: str) -> str:

@@ -76,7 +76,7 @@ def _reason_to_keep(recorder: Recorder) -> str | None:
     waiting = receipt.work and not receipt.is_applied and patch_state(receipt) != "applied"
     if waiting and not branch_with_work(receipt):
         return "its changes are neither applied nor on a branch"
-    if receipt.run.left_out.exists():
+    if receipt.has_left_out:
         return f"{receipt.run.left_out} has work that no patch could carry"
     return None
 

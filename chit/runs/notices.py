@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chit.runs.advice import lacks_checks
 from chit.runs.receipt import Receipt
 from chit.runs.wording import clock, step_name
 from chit.wording import listing
@@ -17,7 +18,12 @@ class Reason(NamedTuple):
 
 def reasons(receipt: Receipt) -> Iterator[Reason]:
     """Why it has stopped, or waits."""
-    if receipt.error:
+    if receipt.error and lacks_checks(receipt):
+        help = (
+            "judge its patch yourself; a next run can have checks, by `--check` or `requiredChecks`"
+        )
+        yield Reason(True, receipt.error, help)
+    elif receipt.error:
         yield Reason(True, receipt.error, receipt.done.help if receipt.done else None)
     pause = receipt.pause
     if pause and pause.reason == "question":

@@ -129,6 +129,11 @@ class Receipt(Fold):
         return path.read_bytes().decode(errors="backslashreplace") if exists else ""
 
     @property
+    def has_left_out(self) -> bool:
+        """Whether its `left-out` folder has work that is nowhere else."""
+        return bool(self.stranded) or self.run.submodule_edits.exists()
+
+    @property
     def broke_policy(self) -> bool:
         """If so, it cannot be resumed."""
         return bool(self.done and self.done.violations)

@@ -41,6 +41,10 @@ class Run:
         return self.folder / "left-out"
 
     @property
+    def submodule_edits(self) -> Path:
+        return self.left_out / "submodules.patch"
+
+    @property
     def lock(self) -> Path:
         return self.folder / "lock"
 

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from chit.runs.events import Address
 
+UNCHECKED = "chit has no check to run, so this converges only if the reviewer runs some itself."
+
 
 def step_path(address: Address) -> str:
     """`review`, or `implement/review` inside a routine step."""

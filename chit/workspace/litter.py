@@ -22,5 +22,5 @@ def is_litter(path: str) -> bool:
 
 
 def is_cache_folder(folder: Path) -> bool:
-    """Cargo and others say so of their build folders."""
-    return (folder / "CACHEDIR.TAG").exists()
+    """Cargo and others say so of their build folders. So do virtualenvs, which are not."""
+    return (folder / "CACHEDIR.TAG").exists() and not (folder / "pyvenv.cfg").exists()

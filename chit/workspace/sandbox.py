@@ -1,5 +1,6 @@
 """A private checkout of a tree, outside the user's, in which nothing of an earlier run shows."""
 
+import marshal
 import os
 import shutil
 import stat
@@ -11,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from chit.analysis.patterns import is_under
 from chit.errors import ChitError
-from chit.system.files import private_folder, remove
+from chit.system.files import private_folder, remove, write_private
 from chit.system.git import GitError
 from chit.system.stop import Stop
 from chit.workspace import lfs, submodules
@@ -75,8 +76,6 @@ class Sandbox(Workplace):
         self._base = self._tree = base.tree
         self._nested: list[str] = []
         self._set_up: set[str] = set()
-        self._dropped: set[str] = set()
-        """What has left the tree since the mark, as a file does that is newly ignored."""
         folders = folders_of(self.root, base.tree)
         is_warm = self._reset(folders, keeps_ignored, stop)
         give_repository(slot, base.commit)
@@ -96,8 +95,7 @@ class Sandbox(Workplace):
         tree, nested = capture(self._index, self._base, self._slot.trash)
         self._nested += (f"{path}/.git/" for path in nested)
         if tree != self._tree:
-            self._drop_bytecode(changed := differences(self.root, self._tree, tree))
-            self._dropped.update(path for path, _, new in changed if not new.exists)
+            self._drop_bytecode(differences(self.root, self._tree, tree))
         self._tree, self.captured = tree, True
         return tree
 
@@ -125,20 +123,20 @@ class Sandbox(Workplace):
         return [*self._nested, *edited, *made][:_MOST_LEFT_OUT]
 
     def begin_writing(self) -> None:
-        self._mark.touch()  # By the file system's own clock, which lags.
-        self.is_marked, self._dropped = True, set()
+        write_private(self._mark, marshal.dumps(self._ignored_work()))
+        self.is_marked = True
 
     def survey(self) -> tuple[str, dict[str, bool]]:
         with ThreadPoolExecutor(1) as beside_git:
             edits = beside_git.submit(list, self.dependencies.edits())
             tree = self.snapshot()
-            made = self._made()
-        work = [p for p in made if not is_litter(p) and not is_cache_folder(self.path / p)]
+            now, before = self._ignored_work(), marshal.loads(self._mark.read_bytes())
+        found = {path: now.get(path) != before.get(path) for path in now}
+        found |= {path: True for path in before if not os.path.lexists(self.path / path)}
+        # Dependencies are too many to scan twice, so they go by the file system's clock.
         since = self._mark.stat().st_ctime_ns
-        return tree, {
-            path: at >= since or path in self._dropped
-            for path, at in chain(self._files_in(work), edits.result())
-            if not is_litter(path)
+        return tree, found | {
+            path: at >= since for path, at in edits.result() if not is_litter(path)
         }
 
     def end_writing(self) -> None:
@@ -176,6 +174,11 @@ class Sandbox(Workplace):
             only_litter = inside and not is_litter(path) and all(map(is_litter, inside))
             made += inside if only_litter else [f"{path}/"]
         return sorted(made)
+
+    def _ignored_work(self) -> dict[str, int]:
+        """Each ignored file that may be somebody's work, with its ctime."""
+        work = [p for p in self._made() if not is_litter(p) and not is_cache_folder(self.path / p)]
+        return {path: at for path, at in self._files_in(work) if not is_litter(path)}
 
     def _unspared(self, paths: Iterable[str]) -> Iterator[str]:
         """Those paths, but for what is spared. A folder that holds some gives its other parts."""

@@ -76,6 +76,31 @@ def test_a_recipe_runs_its_manifest_and_a_check_that_cannot_finish_needs_a_decis
     assert project.chit("trace", "--json").json["recipe"]["maxIterations"] == 2
 
 
+def test_a_check_at_the_command_line_is_added_to_the_manifests(project):
+    loop = json.loads(files("chit.frontend").joinpath("converge.json").read_bytes())
+    loop["policy"]["requiredChecks"] = [{"command": "false"}]
+    project.write({"loop.json": loop})
+    project.script(IMPLEMENT, {"text": verdict("proceed")})
+    more = ("--check", "pytest --version | tail", "--max-iterations", 1, "--json")
+    done = project.chit("converge", "x", "--manifest", "loop.json", *more, code=1)
+    assert [(check["command"], check["ok"]) for check in done.json["checks"]] == [
+        ("false", False),
+        ("sh -c pytest --version | tail", True),
+    ]
+
+
+def test_a_fault_in_a_check_at_the_command_line_is_shown_in_it(project):
+    said = project.chit("converge", "x", "--check", "echo 'open", code=1).stderr
+    assert "--> --check:1" in said and "echo 'open" in said
+
+
+def test_a_loop_with_no_check_says_so_and_is_not_advised_to_go_round_again(project):
+    project.script(IMPLEMENT, {"text": verdict("proceed")})
+    done = project.chit("converge", "x", code=1)
+    assert "no check to run" in done.stderr and "`--check`" in done.stdout
+    assert "--branch" in done.stdout and "chit resume" not in done.stdout
+
+
 def test_resuming_a_blocked_loop_goes_on_to_the_next_iteration(project):
     project.script(
         IMPLEMENT, {"times": 1, "text": verdict("block")}, {"text": verdict("proceed", "passed")}

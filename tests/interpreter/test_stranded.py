@@ -9,7 +9,7 @@ import pytest
 
 from tests.interpreter.test_crashes import DRIVER
 from tests.support.project import eventually
-from tests.support.routines import check, loop, routine, write
+from tests.support.routines import AGENTS, check, loop, routine, write
 
 FILES = {".gitignore": "lib\ndist\nnode_modules\n", "node_modules/a/index.js": ""}
 
@@ -35,12 +35,16 @@ def test_work_that_the_patch_cannot_carry_is_named_saved_and_not_auto_applied(pr
     [
         ("mkdir lib; echo a > lib/a", "echo tidy > lib/a", ["lib/a"]),
         ("rm -r node_modules/a", "test ! -e node_modules/a", ["node_modules/a/index.js"]),
+        ("mkdir lib; mv helpers lib/", "test -e lib/helpers/a", ["lib/helpers/a"]),
+        ("rm dist/made", "test ! -e dist/made", ["dist/made"]),
+        ("touch dist/venv/patched", "test -e dist/venv/patched", ["dist/venv/patched"]),
     ],
-    ids=["which a check then rewrites", "a deletion"],
+    ids=["which a check then rewrites", "a deletion", "a move", "of the set-up's", "a venv"],
 )
 def test_any_change_of_a_writers_counts(project, edit, verify, stranded):
-    project.commit(FILES)
-    project.config(r=routine(write(), check(verify)))
+    project.commit(FILES | {"helpers/a": ""})
+    setup = "mkdir -p dist/venv && touch dist/made dist/venv/pyvenv.cfg dist/venv/CACHEDIR.TAG"
+    project.config(r=routine(write(), check(verify), sandbox={"setup": [setup]}))
     project.script({"shell": edit})
     assert project.chit("run", "r", "--json").json["stranded"] == stranded
 
@@ -55,6 +59,17 @@ def test_what_a_check_did_or_a_writer_took_back_does_not_count(project):
     )
     result = project.chit("run", "r", "--auto-apply", "--json").json
     assert result["stranded"] == [] and (project.root / "lib/kept").exists()
+    assert project.chit("cleanup", "last", "--json").json["removed"]
+
+
+def test_what_a_writers_shell_built_does_not_count_once_a_check_builds_it_anew(project):
+    project.commit(FILES)
+    agents = {"writer": AGENTS["writer"] | {"profile": "codex"}}
+    project.config(
+        r=routine(write(), check("rm -r dist && mkdir dist && touch dist/a")) | {"agents": agents}
+    )
+    project.script({"write": {"app.py": "", "dist/a": "", "dist/old": "", "lib/mine": ""}})
+    assert project.chit("run", "r", "--json").json["stranded"] == ["lib/mine"]
 
 
 def test_an_earlier_writers_file_counts_once_it_is_ignored(project):

@@ -26,7 +26,7 @@ from tests.support.jobs import (
     task,
 )
 from tests.support.project import eventually, strays
-from tests.support.routines import APPROVED, PASS, check, loop, read, review, routine, write
+from tests.support.routines import AGENTS, APPROVED, PASS, check, loop, read, review, routine, write
 
 
 def test_24_tasks_8_at_a_time_leave_24_correct_branches_and_nothing_stray(project):
@@ -216,6 +216,28 @@ def test_ignored_files_need_attention_and_outlast_a_cleanup(project, tools):
     for id in (batch, planned):
         assert tools.cleanup(**id, confirm=True)["kept"]
     assert len(list(project.root.glob(".chit/runs/*/left-out/build/only.py"))) == 2
+
+
+def test_what_a_writers_shell_may_have_built_is_only_warned_of(project, tools):
+    project.commit({".gitignore": "coverage/\n"})
+    edit = routine(write(prompt="{{ inputs.task }}"), input="task")
+    project.config(edit=edit | {"agents": {"writer": AGENTS["writer"] | {"profile": "codex"}}})
+    project.script({"write": {"a.txt": "", "coverage/index.html": ""}})
+    (ended,) = tools.wait(**tools.launch("batch", tasks=[task("a")]))["tasks"]
+    assert ended["status"] == "review_ready" and "coverage/index.html" in ended["warnings"][0]
+
+
+def test_work_that_could_not_be_captured_outlasts_a_cleanup(project, tools):
+    project.commit({".gitattributes": "a.txt filter=broken\n"})
+    project.git("config", "filter.broken.clean", "false")
+    project.git("config", "filter.broken.required", "true")
+    project.script(makes("a"))
+    id = tools.launch("batch", tasks=[task("a")])
+    run = tools.wait(**id)["tasks"][0]["run_id"]
+    tools.cancel(**id)
+    assert list(tools.cleanup(**id, confirm=True)["kept"]) == [run]
+    project.git("config", "--remove-section", "filter.broken")
+    assert tools.cleanup(**id, confirm=True)["kept"] == {run: "its work is not merged"}
 
 
 def test_a_report_goes_only_with_discard(project, tools):

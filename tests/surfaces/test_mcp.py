@@ -276,7 +276,7 @@ def test_a_run_in_another_worktree_is_found_by_its_id(project, tmp_path, monkeyp
     monkeypatch.chdir(project.root)
     tools = Tools(project)
     started = tools.start(task="Make <a>.", cwd=str(other))
-    assert re.search("no checks.*edit", started["note"]) and started["participants"]
+    assert re.search("no check to run.*edit", started["note"]) and started["participants"]
     view = tools.next(run_id=started["run_id"], cwd=None)
     assert (view["mode"], view["stopStatus"]) == ("foreground", "converged")
     assert view["cwd"] == started["cwd"] == str(other.resolve())

@@ -99,8 +99,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self._live:
-            with suppress(OSError):
-                self._live.stop()
+            self._live.stop()
 
     def __call__(self, event: Event, receipt: Receipt) -> None:
         if self._live:

@@ -76,6 +76,8 @@ def width_of(stream: TextIO) -> int:
 
 
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
+    if not diagnostics:
+        return
     from chit.render.diagnostics import as_text
 
     text = as_text(diagnostics, wants_color(sys.stderr), width_of(sys.stderr))
@@ -91,6 +93,5 @@ def wants_color(stream: TextIO) -> bool:
 
 
 def complain(error: ChitError) -> None:
-    if diagnostics := diagnostics_of(error):
-        show_diagnostics(diagnostics)
+    show_diagnostics(diagnostics_of(error))
     tell(f"error: {error.message}" + (f"\n  help: {error.help}" if error.help else ""))

@@ -82,6 +82,5 @@ def _inspect_graph(compiler: Compiler, compiled: CompiledGraph, as_json: bool) -
         show_json(graph_inspection(compiler, compiled))
     elif not faulty:
         show(graph_text(compiler, compiled) + "\n")
-    if compiled.diagnostics:
-        show_diagnostics(compiled.diagnostics)
+    show_diagnostics(compiled.diagnostics)
     raise typer.Exit(int(faulty))

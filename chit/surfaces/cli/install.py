@@ -58,8 +58,7 @@ def install(
         allow_unenforced=allow_unenforced,
         use_global=not no_global,
     )
-    if skill.warnings:
-        show_diagnostics(skill.warnings)
+    show_diagnostics(skill.warnings)
     if as_json:
         show_json(
             {"name": skill.name, "surface": surface, "path": str(skill.path), "input": skill.input}

@@ -94,7 +94,7 @@ def show_proposal(proposal: "Proposal", command: list[str], changes: Sequence[st
     from chit.render.proposal import proposal_text
 
     show(proposal_text(proposal) + "\n")
-    if proposal.compiled and proposal.compiled.diagnostics:
+    if proposal.compiled:
         show_diagnostics(proposal.compiled.diagnostics)
     if changes:
         show(wrap("\n  ".join(["Changed since it was approved:", *map(flat, changes)])) + "\n")
@@ -198,5 +198,4 @@ class _Watch:
 
     def close(self) -> None:
         if self._live:
-            with suppress(OSError):
-                self._live.stop()
+            self._live.stop()

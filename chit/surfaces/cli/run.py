@@ -12,9 +12,10 @@ from chit.errors import UsageError
 from chit.interpreter.launch import Launch
 from chit.ir.overrides import Overrides
 from chit.ir.program import Command
+from chit.runs.wording import UNCHECKED
 from chit.surfaces.cli import completion
 from chit.surfaces.cli.attending import attend
-from chit.surfaces.cli.common import AsJson, NoGlobal, Target, show_diagnostics
+from chit.surfaces.cli.common import AsJson, NoGlobal, Target, show_diagnostics, tell
 from chit.surfaces.cli.run_options import (
     Approved,
     AutoApply,
@@ -137,11 +138,11 @@ def converge(
     if not all(map(str.strip, check or ())):
         raise UsageError("an empty --check would always pass", "give a command, or leave it out")
     project = Project(cwd, use_global=not no_global)
-    checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check] if check else None
-    overrides = Overrides(
-        max_iterations, checks=checks, max_tokens=max_tokens, max_cost_usd=max_cost_usd
-    )
-    compiled = _shown(project.compiler.compile_loop(manifest, overrides))
+    checks = [Command(("sh", "-c", line), _CHECK_SECONDS) for line in check or ()]
+    overrides = Overrides(max_iterations, max_tokens=max_tokens, max_cost_usd=max_cost_usd)
+    compiled = _shown(project.compiler.compile_loop(manifest, overrides, checks))
+    if not manifest and not checks:
+        tell(f"note: {UNCHECKED} Give it `--check COMMAND`.")
     launch = Launch(
         scope=scope or own_scope(),
         in_place=in_place,
@@ -162,8 +163,7 @@ def _forced_id() -> str | None:
 def _shown(compiled: Compiled) -> Compiled:
     """Print the warnings that `chit check` would. Errors are raised, and printed with them."""
     compiled.runnable()
-    if compiled.diagnostics:
-        show_diagnostics(compiled.diagnostics)
+    show_diagnostics(compiled.diagnostics)
     return compiled
 
 

@@ -19,7 +19,7 @@ def about(description: str, default: object = None) -> Any:
 
 # The compiler validates what these hold, with its own diagnostics.
 _OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
-_CHECKS = "Commands that must pass, run with no shell: [{command, args?, name?, timeoutMs?}]."
+_CHECKS = "Replaces the manifest's checks. No shell: [{command, args?, name?, timeoutMs?}]."
 _RECIPE = "A recipe or routine id; chit_inspect lists them."
 _BASE = "Git ref to start from. Default HEAD."
 _CONFIRM = "true starts it. Only after the user approves the dry run."
