@@ -170,8 +170,8 @@ class Conversation:
             step, cli = step_name(self._address), participant.binding.adapter
             raise failure(
                 f"step {step} is incomplete: {cli} refused to write {listing(refused, 20)}",
-                "its other edits are kept: resume to go on without these and make them yourself, "
-                "or run again with another agent as the writer",
+                f"a rule in your own {cli} settings may be the cause. Any other edits are kept: "
+                "resume to go on without these, or run again with another agent as the writer",
             )
         return reply.text
 

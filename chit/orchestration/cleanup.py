@@ -137,7 +137,7 @@ def _reason_to_keep(run: Run, commit: str | None, merged: set[str]) -> str | Non
     except ChitError as error:
         return error.message
     receipt = recorder.receipt
-    if run.left_out.exists():
+    if receipt.has_left_out:
         return f"{run.left_out} has work that no commit carries"
     if receipt.work:
         return None if commit in merged else _UNMERGED

@@ -34,7 +34,7 @@ class Hop(NamedTuple):
     iteration: int
     step: str
     again: bool = False
-    """Run a second time in its iteration, because the tree moved after the first."""
+    """Run again in its iteration, because the tree moved after it."""
 
 
 Address = tuple[Hop, ...]

@@ -56,7 +56,7 @@ def objections(receipt: Receipt) -> list[str]:
         )
     if receipt.refused:
         found.append(
-            f"The patch lacks what a writer's CLI refused to write: {listing(receipt.refused, 20)}"
+            f"The patch may lack what a CLI refused to write: {listing(receipt.refused, 20)}"
         )
     return found
 

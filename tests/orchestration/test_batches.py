@@ -63,8 +63,10 @@ def test_a_free_slot_is_filled_at_once_and_two_callers_do_no_harm(project, tools
     id = tools.launch("batch", tasks=[*map(task, ["slow", *"abc"])])
     with ThreadPoolExecutor() as pool:
         waits = [pool.submit(tools.wait, **id) for _ in range(2)]
-        await_call(project, "c")
-        release("slow")
+        try:
+            await_call(project, "c")
+        finally:
+            release("slow")
     assert [wait.result()["status"] for wait in waits] == ["ready_for_review"] * 2
     assert sorted(asked(project)) == [*"abc", "slow"] and len(branches(project)) == 4
 

@@ -90,9 +90,9 @@ class Project:
 
     def calls(self):
         """The fake agents' calls in the order they started. Those that finished have an `end`."""
-        calls, ends = (
+        ends, calls = (  # In this order, so that each end has its call.
             [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-            for path in (Path(os.environ["FAKE_AGENT"], f"{n}.jsonl") for n in ("calls", "ends"))
+            for path in (Path(os.environ["FAKE_AGENT"], f"{n}.jsonl") for n in ("ends", "calls"))
         )
         for end in ends:
             calls[end["number"]]["end"] = end["end"]
