@@ -198,7 +198,7 @@ def test_the_users_restrictions_hold(cli, ask, tree, outside):
     gemini = [
         {"toolName": "read_file", "argsPattern": "app", "decision": "deny", "priority": 0},
         shell | {"commandPrefix": "cat"},
-        shell | {"commandRegex": "cat .*open", "decision": "allow", "priority": 11},
+        shell | {"commandRegex": "cat .*/open.md", "decision": "allow", "priority": 11},
         {"toolName": "web_fetch", "decision": "allow", "priority": 999},
         {"toolName": "glob", "decision": "misspelt", "priority": 1},
     ]

@@ -1,6 +1,9 @@
 """Batches on a cluster, through the real command."""
 
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.jobs import await_call
 from tests.support.project import eventually, strays
@@ -51,4 +54,8 @@ def await_step(project, id, step):
 
 
 def agents_alive():
-    return [p for p in strays() if any(".go" in word for word in p.cmdline())]
+    alive = []
+    for process in strays():
+        with suppress(psutil.Error):  # It has just ended.
+            alive += [process] * any(".go" in word for word in process.cmdline())
+    return alive

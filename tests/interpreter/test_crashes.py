@@ -43,7 +43,7 @@ JournalWriter.append = append_or_fail
 main()
 """
 POSITIONS = 80
-QUICK = (5, 21, 40, 58)
+QUICK = (5, 40)
 CALLS = 11
 EXPECTED = {"log": "1\n2\n", "inner": "1.1\n1.2\n2.1\n"}
 

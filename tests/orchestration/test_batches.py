@@ -29,6 +29,7 @@ from tests.support.project import eventually, strays
 from tests.support.routines import AGENTS, APPROVED, PASS, check, loop, read, review, routine, write
 
 
+@pytest.mark.slow
 def test_24_tasks_8_at_a_time_leave_24_correct_branches_and_nothing_stray(project):
     ids = [f"t{number:02}" for number in range(24)]
     project.config(edit=EDIT)
