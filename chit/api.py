@@ -11,7 +11,7 @@ from chit.compiler import Compiled, Compiler
 from chit.diagnostics import CompileError
 from chit.errors import ChitError, UsageError
 from chit.interpreter.execute import Attendant
-from chit.interpreter.inputs import main_input
+from chit.interpreter.inputs import main_input, refuse_twice
 from chit.interpreter.launch import Launch, Pending, create, reopen
 from chit.ir.digest import digest
 from chit.ir.program import Program
@@ -47,8 +47,7 @@ class Project:
         if approved is not None:
             self._require_digest(program, approved)
         if task is not None:
-            if (name := main_input(program)) in launch.inputs:
-                raise UsageError(f"the input `{name}` is given twice", "give it one way only")
+            refuse_twice(name := main_input(program), launch.inputs)
             if (
                 not isinstance(task, str)
                 and len(task) > 1

@@ -78,9 +78,10 @@ class Claude(EventAdapter):
 
     def _temporary_folder(self) -> dict[str, str]:
         """A shell may write in $TMPDIR, so it gets its own, if claude's sockets fit there."""
+        if not has_shell(self.participant):
+            return {}
         folder = self.scratch_folder("tmp")
-        fits = len(os.fsencode(folder)) <= _LONGEST_SOCKET_FOLDER
-        return {"TMPDIR": folder} if fits and has_shell(self.participant) else {}
+        return {"TMPDIR": folder} if len(os.fsencode(folder)) <= _LONGEST_SOCKET_FOLDER else {}
 
     def _permissions(self) -> list[str]:
         """No settings file is loaded: the user's are passed on, less what would widen these."""

@@ -18,26 +18,13 @@ _GRAVEST_FIRST: tuple[Decision, ...] = ("blocked", "continue", "needs-decision",
 
 def judge(program: Program, loop: Loop, results: Results) -> tuple[Decision, tuple[Signal, ...]]:
     signals = [_signal(condition, program, results) for condition in loop.until]
-    signals += (
-        Signal(
-            f"{step.id} replies as asked",
-            "continue",
-            f"no reply from {step.id} fitted its schema",
-            {"kind": "step-failed", "stepId": step.id},
-        )
-        for step in program.steps
-        if isinstance(step, Call) and not results[step.id].ok
-    )
-    signals += (
-        Signal(
-            f"the checks of {step.id} still pass",
-            "continue",
-            f"in {step.id}, on the later files: {results[step.id].error}",
-            {"kind": "step-failed", "stepId": step.id},
-        )
-        for step in program.steps
-        if isinstance(step, Routine) and not results[step.id].ok
-    )
+    failed = [step for step in program.steps if not results[step.id].ok]
+    for id in (step.id for step in failed if isinstance(step, Call)):
+        seen = f"no reply from {id} fitted its schema"
+        signals.append(_step_failed(id, f"{id} replies as asked", seen))
+    for id in (step.id for step in failed if isinstance(step, Routine)):
+        seen = f"in {id}, on the later files: {results[id].error}"
+        signals.append(_step_failed(id, f"the checks of {id} still pass", seen))
     decisions = [signal.decision for signal in signals]
     return min(decisions, key=_GRAVEST_FIRST.index, default="converged"), tuple(signals)
 
@@ -52,6 +39,10 @@ def feedback(program: Program, loop: Loop, results: Results) -> str:
     ]
     parts += (results[c.step].output for c in loop.until if isinstance(c, Proceeds))
     return "\n\n".join(parts)
+
+
+def _step_failed(id: str, condition: str, seen: str) -> Signal:
+    return Signal(condition, "continue", seen, {"kind": "step-failed", "stepId": id})
 
 
 def _signal(condition: Condition, program: Program, results: Results) -> Signal:

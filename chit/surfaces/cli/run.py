@@ -9,6 +9,7 @@ import typer
 from chit.api import Project, own_scope
 from chit.compiler import Compiled
 from chit.errors import UsageError
+from chit.interpreter.inputs import refuse_twice
 from chit.interpreter.launch import Launch
 from chit.ir.overrides import Overrides
 from chit.ir.program import Command
@@ -173,8 +174,7 @@ def _inputs(pairs: list[str], files: list[str], from_stdin: str | None) -> dict[
         inputs.setdefault(name, []).append(value)
     read = [_pair(text, "--input-file", "FILE") for text in files]
     for name, path in [*read, *([(from_stdin, "-")] if from_stdin else [])]:
-        if name in inputs:
-            raise UsageError(f"the input `{name}` is given twice", "give it one way only")
+        refuse_twice(name, inputs)
         inputs[name] = [read_text(None if path == "-" else path)]
     return inputs
 
