@@ -16,7 +16,9 @@ class Option:
     value: str | int | None = None
 
     def __str__(self) -> str:
-        return f"--{self.name}" if self.value is None else f"--{self.name} {self.value}"
+        if self.value is None:
+            return f"--{self.name}"
+        return f"--{self.name} {shlex.quote(str(self.value))}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Action:
     subject: str = ""
     options: tuple[Option, ...] = ()
     why: str = ""
+
+    @property
+    def given(self) -> dict[str, str | int | None]:
+        """Its options' values, by name."""
+        return {option.name: option.value for option in self.options}
 
     def __str__(self) -> str:
         return " ".join(filter(None, ["chit", self.verb, self.subject, *map(str, self.options)]))

@@ -23,3 +23,14 @@ def explained(error: ChitError | OSError, then: str = "try again") -> ChitError:
     if isinstance(error, ChitError):
         return error
     return ChitError(str(error), f"put that right, then {then}")
+
+
+def require_as_seen(name: str, seen: object, now: object) -> None:
+    """Refuse a decision that was made on an earlier version. With none `seen`, any will do."""
+    if seen is not None and seen != now:
+        raise changed_since_shown(name)
+
+
+def changed_since_shown(name: str) -> ChitError:
+    message = f"{name} has changed since it was shown, so nothing was done"
+    return ChitError(message, "look at it again, then decide")

@@ -76,7 +76,11 @@ class Project:
         return recovered(self.store.find(run_id)) if run_id else None
 
     def reopen(
-        self, run_id: str, new_limits: NewLimits | None = None, answer: str | None = None
+        self,
+        run_id: str,
+        new_limits: NewLimits | None = None,
+        answer: str | None = None,
+        seen: int | None = None,
     ) -> Pending:
         """Take up a stopped run. Config is read only for env values, which are never stored."""
 
@@ -89,7 +93,7 @@ class Project:
                 f"{run.id} is part of {job}, and goes on only under its approval",
                 Help("resume that: ", Action("resume", job)),
             )
-        return self._notifying(reopen(run, env_values, new_limits, answer))
+        return self._notifying(reopen(run, env_values, new_limits, answer, seen=seen))
 
     def _notifying(self, pending: Pending) -> Pending:
         """A job's runs leave it to the job."""

@@ -33,11 +33,13 @@ class FollowUp:
     auto_apply: bool = False
     allow_unenforced: bool = False
     id: str | None = None
+    seen: int | None = None
+    """The version of the run that it was written for."""
 
 
 def revise(run: Run, follow_up: FollowUp, use_global: bool = True) -> Pending:
     """Put the new run on disk, ready to execute. Config gives only profiles and env values."""
-    receipt = _ended(run)
+    receipt = _ended(run, follow_up.seen)
     ready, program = receipt.ready, run.program()
     _refuse_breaches(receipt, program)
     compiler = Compiler(run.root / ready.cwd, use_global=use_global)
@@ -59,8 +61,8 @@ def revise(run: Run, follow_up: FollowUp, use_global: bool = True) -> Pending:
     return create(program, launch, run.root / ready.cwd, env_values, ready.sources, ready.recipe)
 
 
-def _ended(run: Run) -> Receipt:
-    with Recorder.take(run) as recorder:
+def _ended(run: Run, seen: int | None) -> Receipt:
+    with Recorder.take(run, seen=seen) as recorder:
         if job := recorder.receipt.ready.part_of:
             raise ChitError(
                 f"{run.id} is part of {job}, whose tasks change only under its approval",

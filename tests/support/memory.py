@@ -105,7 +105,7 @@ class Sandbox(Workplace):
     def turn(self, *_):
         return nullcontext({})
 
-    def run(self, placed, *_):
+    def run(self, placed, *_, **__):
         line = str(placed.command)
         if perform(line, self.files):
             return CommandResult(line, "passed", 0, "", 0, 0)

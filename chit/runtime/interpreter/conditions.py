@@ -33,10 +33,15 @@ def read_conditions(plan: VerdictPlan, outcomes: Outcomes) -> tuple[Decision, tu
     return min(decisions, key=_GRAVEST_FIRST.index, default="converged"), tuple(signals)
 
 
+def signals_of(plan: VerdictPlan, id: str, outcome: Outcome) -> tuple[Signal, ...]:
+    """How this outcome of a step meets each condition that reads the step."""
+    own = [each for each in plan.until if not isinstance(each, ChecksPass) and each.step == id]
+    return tuple(_signal(condition, plan.checks, {id: outcome}) for condition in own)
+
+
 def passes(plan: VerdictPlan, id: str, outcome: Outcome) -> bool:
     """Whether `until` reads a step, and this outcome of it meets every condition that does."""
-    own = [each for each in plan.until if not isinstance(each, ChecksPass) and each.step == id]
-    signals = [_signal(condition, plan.checks, {id: outcome}) for condition in own]
+    signals = signals_of(plan, id, outcome)
     return bool(signals) and all(signal.decision == "converged" for signal in signals)
 
 

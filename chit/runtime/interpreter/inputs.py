@@ -11,7 +11,10 @@ from chit.runtime.record.events import Inputs
 
 
 def bind_inputs(program: Program, given: Mapping[str, str | Sequence[str]], cwd: Path) -> Inputs:
-    """Defaults filled in, and each `file[]` as absolute paths that exist."""
+    """Defaults filled in, and each `file[]` as absolute paths that exist.
+
+    The required come first and the defaults last, since a run is known by its first text.
+    """
     for name in given:
         if name not in program.inputs:
             help = suggest(name, program.inputs, "inputs")
@@ -33,7 +36,11 @@ def bind_inputs(program: Program, given: Mapping[str, str | Sequence[str]], cwd:
             inputs[name] = [_existing(cwd / line, name) for line in lines]
         else:
             inputs[name] = _text(values[-1], name)
-    return inputs
+
+    def rank(name: str) -> tuple[bool, bool]:
+        return not program.inputs[name].required, inputs[name] == program.inputs[name].default
+
+    return {name: inputs[name] for name in sorted(inputs, key=rank)}
 
 
 def main_input(program: Program) -> str:

@@ -241,6 +241,8 @@ class StepFinished(Event, kind="step-finished", synced=True):
     checks: tuple[CommandResult, ...] = ()
     built: bool = True
     """Whether a check may have made ignored files that a later check needs."""
+    signals: tuple[Signal, ...] = ()
+    """How its result meets the stop conditions that read it, before its iteration is judged."""
 
 
 class Retracted(Event, kind="retracted", synced=True):
@@ -382,3 +384,7 @@ class Applied(Event, kind="applied", synced=True):
     error: str | None = None
     unjudged: tuple[str, ...] = ()
     """The files in which the checkout then differed from the tree that was judged."""
+
+
+class Dismissed(Event, kind="dismissed"):
+    """A person has seen how it stands, and it waits for nobody until it is resumed."""

@@ -10,6 +10,8 @@ from chit.runtime.record.events import Address, Event, Pause, Text
 from chit.runtime.record.run import Run
 from chit.runtime.record.spend import Spend
 
+_TURNING_POINTS = (ev.Resumed, ev.Waiting, ev.Answered, ev.Done, ev.Applied, ev.Dismissed)
+
 
 @dataclass
 class StepRecord:
@@ -122,7 +124,10 @@ class Fold:
         self.waiting: Pause | None = None
         self.done: ev.Done | None = None
         self.applied: ev.Applied | None = None
+        self.is_dismissed = False
         self.last_at = ready.at
+        self.version = 0
+        """It goes up with each event that changes what a person can decide about the run."""
         self._idle_ms = 0
 
     @property
@@ -156,6 +161,8 @@ class Fold:
             raise ChitError(message, f"delete {self.run.folder}") from None
 
     def _add(self, event: Event) -> None:
+        if isinstance(event, _TURNING_POINTS):
+            self.version += 1
         match event:
             case ev.Resumed():
                 self._resume(event)
@@ -229,6 +236,9 @@ class Fold:
             case ev.Applied():
                 self.applied = event
                 return
+            case ev.Dismissed():
+                self.is_dismissed = True
+                return
         self.last_at = event.at
 
     def _await(self, pause: Pause | None) -> None:
@@ -242,6 +252,7 @@ class Fold:
                 branch.is_reopened = bool(branch.ended and branch.ended.status != "ok")
         self.budget = self.budget_with(event.new_limits)
         self.done = self.pid = self.applied = None
+        self.is_dismissed = False
         self.out.clear()
         self.resumed_at = event.at
         for step in self.steps.values():

@@ -19,6 +19,7 @@ FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 """What a rehearsed call uses."""
 EXIT_CODES = {"completed": 0, "converged": 0, "paused": 3, "cancelled": 130}
 BranchStatus = Literal["ok", "did-not-converge", "failed", "paused", "running", "stopped"]
+Need = Literal["answer", "resume", "decision", "apply"]
 
 
 class Receipt(Fold):
@@ -103,6 +104,22 @@ class Receipt(Fold):
     def awaits_step(self) -> bool:
         """Whether it has stopped only to wait for its next step."""
         return bool(self.done and self.done.pause and self.done.pause.reason == "step")
+
+    @property
+    def need(self) -> Need | None:
+        """What it waits for from a person, by its journal. A job answers for its own runs."""
+        if self.ready.part_of or self.is_dismissed:
+            return None
+        if self.question and self.status in ("running", "paused"):
+            return "answer"
+        if self.status in ("paused", "interrupted"):
+            return "resume"
+        if self.status == "needs-decision" and not self.applied:
+            return "decision"
+        is_taken = self.works_in_checkout or (self.applied and not self.applied.error)
+        if self.succeeded and self.patch and not is_taken and self.ready.replies is None:
+            return "apply"
+        return None
 
     @property
     def exit_code(self) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chit.base.actions import Action, Help
-from chit.base.errors import ChitError
+from chit.base.errors import ChitError, require_as_seen
 from chit.base.masker import Masker
 from chit.runtime.record.events import Done, Event, Note, Ready, Resumed, Stored, Text
 from chit.runtime.record.receipt import Receipt
@@ -52,8 +52,11 @@ class Recorder:
             self.record(ready)
 
     @classmethod
-    def take(cls, run: Run, patience: float = 0.5) -> Self:
-        """Wait a moment for the lock, since onlookers and a dead run's watchdog hold it briefly."""
+    def take(cls, run: Run, patience: float = 0.5, seen: int | None = None) -> Self:
+        """Wait a moment for the lock, since onlookers and a dead run's watchdog hold it briefly.
+
+        It is refused if the run is no longer at the version `seen`.
+        """
         deadline = time.monotonic() + patience
         while not (lock := Lock.try_for(run.lock)):
             if time.monotonic() > deadline:
@@ -68,10 +71,16 @@ class Recorder:
                 )
             time.sleep(0.01)
         try:
-            return cls(run, lock)
+            recorder = cls(run, lock)
         except BaseException:
             lock.release()
             raise
+        try:
+            require_as_seen(run.id, seen, recorder.receipt.version)
+        except ChitError:
+            recorder.close()
+            raise
+        return recorder
 
     def __enter__(self) -> Self:
         return self

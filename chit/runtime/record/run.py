@@ -88,7 +88,10 @@ class Run:
         """The name in which a lane holds its sandbox. It is the same at every resume."""
         if not lane:
             return self.id
-        return f"{self.id}/lane-{hashlib.sha256(json.dumps(lane).encode()).hexdigest()[:12]}"
+        return f"{self.id}/lane-{_name_for(lane)}"
+
+    def live_output(self, step: Address) -> Path:
+        return self.folder / f"printing-{_name_for(step)}"
 
     def reader(self) -> JournalReader[Event]:
         return JournalReader(self.journal, Event)
@@ -118,3 +121,7 @@ class Run:
             return load_program(stored["programs"])
         except (ValueError, LookupError, TypeError):
             raise ChitError(f"{path} is damaged", "start a new run") from None
+
+
+def _name_for(address: Address) -> str:
+    return hashlib.sha256(json.dumps(address).encode()).hexdigest()[:12]

@@ -151,6 +151,11 @@ class Store:
                 yield id
         yield from sorted(set(_names(self.folder / "runs")) - seen)
 
+    def ids_with_folders(self) -> list[str]:
+        """The `ids`, less those of runs that have been removed."""
+        there = set(_names(self.folder / "runs"))
+        return [id for id in self.ids() if id in there]
+
     def started(self, ids: Iterable[str]) -> Iterator[Run]:
         """Those of these ids that have a journal."""
         for id in filter(_RUN_ID.fullmatch, ids):

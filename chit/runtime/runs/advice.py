@@ -3,10 +3,8 @@
 The views build a run's next actions on it, so that they and a refusal agree.
 """
 
-import shlex
-
 from chit.base.actions import Action, Help, Option
-from chit.runtime.record.events import branches_around
+from chit.runtime.record.events import Pause, branches_around
 from chit.runtime.record.receipt import Receipt
 
 _MORE_ITERATIONS = 2
@@ -22,7 +20,7 @@ def going_on(receipt: Receipt) -> Action | None:
     if receipt.succeeded:
         return None
     if question:
-        return resume("answer and go on", Option("answer", "yes" if question.gate else "TEXT"))
+        return resume("answer and go on", answer_to(question))
     if receipt.ready.part_of:
         return resume("go on with it")
     if receipt.broke_policy or lacks_checks(receipt) or _items_break_together(receipt):
@@ -36,11 +34,18 @@ def going_on(receipt: Receipt) -> Action | None:
     if pause and pause.reason == "usage-limit":
         return resume("go on after the reset", Option("wait"))
     if pause and pause.reason == "budget":
-        limit = "max-tokens" if pause.limit == "maxTokens" else "max-cost-usd"
-        return resume("go on", Option(limit, "N"))
+        return resume("go on", limit_for(pause))
     if receipt.status == "failed" and _has_failed_items(receipt):
         return resume("try the failed items again")
     return resume("go on from here")
+
+
+def answer_to(question: Pause) -> Option:
+    return Option("answer", "yes" if question.gate else "TEXT")
+
+
+def limit_for(budget: Pause) -> Option:
+    return Option("max-tokens" if budget.limit == "maxTokens" else "max-cost-usd", "N")
 
 
 def _items_break_together(receipt: Receipt) -> bool:
@@ -80,7 +85,7 @@ def attempt_to_branch(receipt: Receipt, name: str, why: str) -> Action:
     number = named[name][-1].branch
     is_alone = sum(address[-1].branch == number for address in named.values()) == 1
     branch = Option("branch", f"chit/{receipt.id}-{number}")
-    attempt = Option("attempt", number if is_alone else shlex.quote(name))
+    attempt = Option("attempt", number if is_alone else name)
     return Action("apply", receipt.id, (branch, attempt), why)
 
 

@@ -21,27 +21,26 @@ from chit.runtime.workspace.repository.index import snapshot_checkout
 from chit.runtime.workspace.repository.trees import current_branch
 
 
-def apply(run: Run, branch: str | None = None, attempt: str | None = None) -> Receipt:
+def apply(
+    run: Run, branch: str | None = None, attempt: str | None = None, seen: int | None = None
+) -> Receipt:
     """Write the run's change to the checkout or, for any run that has ended, to a new branch.
 
     With an `attempt`, the branch gets the files as that attempt left them, whether or not it won.
     """
-    with Recorder.take(run) as recorder:
+    with Recorder.take(run, seen=seen) as recorder:
         recover(recorder)
         receipt = recorder.receipt
         if attempt is not None:
-            base, tree, name = attempts_change(receipt, attempt, branch)
-            message = _commit_message(receipt, f"attempt {name}")
-            workspace.apply_to_branch(run.root, base, tree, branch or "", message)
-            return receipt
+            require_branch(branch)
         if branch is None:
             applied = _apply(receipt)
         else:
             applied = Applied(branch=branch)
-            base, patch = recorded_change(receipt)
-            workspace.apply_to_branch(
-                run.root, base, patch.tree, branch, _commit_message(receipt, receipt.status)
-            )
+            base, tree, message = branch_change(receipt, attempt)
+            workspace.apply_to_branch(run.root, base, tree, branch, message)
+        if attempt is not None:
+            return receipt
         with suppress(OSError):  # The change has landed, and patch state is read from the files.
             recorder.record(applied)
             write_receipt(recorder)
@@ -53,7 +52,7 @@ def preview(receipt: Receipt, branch: str | None) -> PatchState:
     if branch:
         recorded_change(receipt)
         return "pending"
-    _applicable_change(receipt)
+    applicable_change(receipt)
     return patch_state(receipt)
 
 
@@ -88,14 +87,26 @@ def recorded_change(receipt: Receipt) -> tuple[Base, Patch]:
     return receipt.ready.base, receipt.patch
 
 
-def attempts_change(receipt: Receipt, given: str, branch: str | None) -> tuple[Base, str, str]:
+def branch_change(receipt: Receipt, attempt: str | None) -> tuple[Base, str, str]:
+    """The base, the tree and the commit message with which a branch gets a run or an attempt."""
+    if attempt is None:
+        base, patch = recorded_change(receipt)
+        return base, patch.tree, _commit_message(receipt, receipt.status)
+    base, tree, name = attempts_change(receipt, attempt)
+    return base, tree, _commit_message(receipt, f"attempt {name}")
+
+
+def require_branch(branch: str | None) -> None:
+    if branch is None:
+        help = Help("add ", Option("branch", "NAME"))
+        raise UsageError("only the run's own result can be applied to the checkout", help)
+
+
+def attempts_change(receipt: Receipt, given: str) -> tuple[Base, str, str]:
     """The base, the tree and the name of an attempt, given as `fix[2]` or as its number alone.
 
     Of a fork that ran more than once, it is the last time.
     """
-    if branch is None:
-        help = Help("add ", Option("branch", "NAME"))
-        raise UsageError("only the run's own result can be applied to the checkout", help)
     known = receipt.named_attempts
     names = [name for name in known if name == given or name.endswith(f"[{given}]")]
     if len(names) != 1 or not (base := receipt.ready.base):
@@ -108,7 +119,7 @@ def attempts_change(receipt: Receipt, given: str, branch: str | None) -> tuple[B
     return base, tree, names[0]
 
 
-def _applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
+def applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
     """The recorded change, provided that it may go into the checkout."""
     if receipt.works_in_checkout and receipt.patch:
         raise ChitError(f"{receipt.id} ran in place, so its changes are in your checkout already")
@@ -125,7 +136,7 @@ def _applicable_change(receipt: Receipt) -> tuple[Base, Patch]:
 
 
 def _apply(receipt: Receipt) -> Applied:
-    root, (base, patch) = receipt.run.root, _applicable_change(receipt)
+    root, (base, patch) = receipt.run.root, applicable_change(receipt)
     try:
         if not workspace.apply(root, base.tree, patch.tree):
             raise ChitError(f"{receipt.id} is applied already")

@@ -1,4 +1,4 @@
-"""Following and stopping a run from another process."""
+"""Following, stopping and dismissing a run from another process."""
 
 import os
 import signal
@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from chit.base.errors import ChitError
-from chit.runtime.record.events import Done, Ready
+from chit.runtime.record.events import Dismissed, Done, Ready
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.recorder import Busy, Listener, Recorder
 from chit.runtime.record.run import Run
-from chit.runtime.runs.ending import end
+from chit.runtime.runs.ending import end, recover, write_receipt
 from chit.system.files import write_private
 from chit.system.stop import Stop
 
@@ -61,6 +61,14 @@ def request_stop(run: Run, force: bool = False) -> None:
     elif force and receipt.pid:
         with suppress(ProcessLookupError):
             os.kill(receipt.pid, signal.SIGKILL)
+
+
+def dismiss(run: Run, seen: int | None = None) -> None:
+    """Take it off the list of what waits. It can still be resumed or applied."""
+    with Recorder.take(run, seen=seen) as recorder:
+        recover(recorder)
+        recorder.record(Dismissed())
+        write_receipt(recorder)
 
 
 def await_stop(runs: Iterable[Run]) -> None:

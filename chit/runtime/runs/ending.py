@@ -20,7 +20,7 @@ from chit.runtime.record.receipt import Receipt, kept
 from chit.runtime.record.receipt_json import receipt_json
 from chit.runtime.record.recorder import Recorder
 from chit.runtime.record.run import Run
-from chit.runtime.record.summaries import save_summary
+from chit.runtime.record.summaries import note_change, save_summary
 from chit.runtime.workspace.repository import trees
 from chit.runtime.workspace.repository.index import snapshot_checkout
 from chit.runtime.workspace.repository.patches import write_patch
@@ -43,6 +43,7 @@ def end(recorder: Recorder, program: Program, done: Done) -> None:
 
 def write_receipt(recorder: Recorder) -> None:
     with suppress(OSError):  # Only a view: the journal has it all.
+        note_change(recorder.run)
         text = json.dumps(receipt_json(recorder.receipt), indent=2)
         write_private(recorder.run.folder / "receipt.json", f"{text}\n".encode())
         save_summary(recorder.receipt, recorder.run.journal.stat().st_size)

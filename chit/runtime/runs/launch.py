@@ -245,10 +245,11 @@ def reopen(
     new_limits: NewLimits | None = None,
     answer: str | None = None,
     elsewhere: bool = False,
+    seen: int | None = None,
 ) -> Pending:
     """Take up a run that stopped, with the very Program that it started with."""
     new_limits = new_limits or NewLimits()
-    recorder = Recorder.take(run, patience=5 if Receipt.read(run).status != "running" else 0.5)
+    recorder = Recorder.take(run, 5 if Receipt.read(run).status != "running" else 0.5, seen)
     try:
         receipt, program = recorder.receipt, run.program()
         recover(recorder)

@@ -1,5 +1,6 @@
 """Whether a run's work has been taken, into the checkout or onto a branch."""
 
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from chit.base.errors import ChitError
@@ -80,12 +81,13 @@ def is_in_checkout(receipt: Receipt) -> bool:
 
 
 def patch_state(receipt: Receipt) -> PatchState:
+    """By the files. One that was applied and then edited is still applied, but not one undone."""
     from chit.runtime.workspace import apply
 
     recorded, base, patch = as_recorded(receipt).patch, receipt.ready.base, receipt.patch
-    if recorded != "pending" or not base or not patch:
+    if recorded == "none" or receipt.works_in_checkout or not base or not patch:
         return recorded
-    try:
-        return apply.patch_state(receipt.run.root, base.tree, patch.tree)
-    except ChitError:  # The repository no longer has the trees.
-        return "conflicts"
+    state: PatchState = "conflicts"
+    with suppress(ChitError):  # The repository no longer has the trees.
+        state = apply.patch_state(receipt.run.root, base.tree, patch.tree)
+    return "applied" if state == "conflicts" and recorded == "applied" else state

@@ -108,19 +108,28 @@ def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -
         raise ChitError(f"`{name}` cannot be a branch's name", "choose another")
     if git_line_or_none(root, "rev-parse", "--quiet", "--verify", ref):
         raise ChitError(f"there is a branch `{name}` already", "choose another name")
-    parent: str | None = base.commit
-    tree = new
-    if base.uncommitted:
-        changed = differences(root, base.tree, new)
-        committed = trees.tree_of(root, base.head) if base.head else empty_tree(root)
-        built_on = trees.with_entries(root, committed, ((d.path, d.old) for d in changed))
-        tree = trees.with_entries(root, built_on, ((d.path, d.new) for d in changed))
-        parent = base.head
-        if built_on != committed:
-            parent = users_commit(root, built_on, parent, "Uncommitted work that a run built on")
-    commit = users_commit(root, tree, parent, message)
+    commit, commits = commits_for_branch(root, base, new, message)
+    for said, _, tree in commits:
+        commit = users_commit(root, tree, commit, said)
+    assert commit
     with Objects.of(root).published(commit):
         git(root, "update-ref", ref, commit, "")
+
+
+def commits_for_branch(
+    root: Path, base: Base, new: str, message: str
+) -> tuple[str | None, list[tuple[str, str, str]]]:
+    """The commit that a new branch starts from, and the message and trees of each that follows."""
+    if not base.uncommitted:
+        return base.commit, [(message, base.tree, new)]
+    changed = differences(root, base.tree, new)
+    committed = trees.tree_of(root, base.head) if base.head else empty_tree(root)
+    built_on = trees.with_entries(root, committed, ((d.path, d.old) for d in changed))
+    tree = trees.with_entries(root, built_on, ((d.path, d.new) for d in changed))
+    commits = [(message, built_on, tree)]
+    if built_on != committed:
+        commits.insert(0, ("Uncommitted work that a run built on", committed, built_on))
+    return base.head, commits
 
 
 def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from chit.runtime.interpreter.checks.runner import Placed, Runner
 from chit.runtime.record.events import CommandResult
+from chit.system.processes.child import OnBytes
 from chit.system.stop import Stop
 
 WAITING = (
@@ -59,12 +60,13 @@ class LaneChecks:
         stop: Stop,
         say: Callable[[str], None],
         each_done: Callable[[CommandResult], None] = lambda result: None,
+        echo: OnBytes = lambda chunk: None,
     ) -> list[CommandResult]:
         """Run the commands of one step on the tree that is shown, in one turn."""
         results = []
         with self.runner.turn(commands[0].rights, stop, lambda: say(WAITING)) as slot:
             for placed in commands:
                 say(placed.command.name or str(placed.command))
-                results.append(self.runner.run(placed, stop, slot))
+                results.append(self.runner.run(placed, stop, slot, echo=echo))
                 each_done(results[-1])
         return results

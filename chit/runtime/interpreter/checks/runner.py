@@ -97,7 +97,9 @@ class Runner:
         stop: Stop,
         more_env: Mapping[str, str] = {},
         on_stdout: OnBytes = lambda _: None,
+        echo: OnBytes = lambda _: None,
     ) -> CommandResult:
+        """`echo` gets the command line and then both streams, as a terminal would show them."""
         command, started = placed.command, now()
         argv = [self.place.localise(word) for word in command.argv]
         jailed, env = self.confinement.around(argv, placed.folder, placed.rights)
@@ -106,10 +108,16 @@ class Runner:
         if isinstance(self.place, ChecksSandbox):
             self.place.before_command()
 
-        def feed(chunk: bytes) -> None:
+        def feed_stdout(chunk: bytes) -> None:
             stdout.feed(chunk)
             on_stdout(chunk)
+            echo(chunk)
 
+        def feed_stderr(chunk: bytes) -> None:
+            stderr.feed(chunk)
+            echo(chunk)
+
+        echo(f"$ {command}\n".encode(errors="replace"))
         outcome: CommandOutcome
         try:
             if not cwd.is_dir():
@@ -119,8 +127,8 @@ class Runner:
                 cwd=cwd,
                 env={**env, **more_env},
                 stop=stop,
-                on_stdout=feed,
-                on_stderr=stderr.feed,
+                on_stdout=feed_stdout,
+                on_stderr=feed_stderr,
                 timeout=command.timeout,
             )
             code, output = exit.code, (stdout.text() + stderr.text()).strip()

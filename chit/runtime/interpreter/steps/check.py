@@ -9,6 +9,7 @@ from chit.runtime.interpreter.frame import Frame
 from chit.runtime.interpreter.outcome import Halt, Outcome, failure
 from chit.runtime.interpreter.review import read_review
 from chit.runtime.record.events import Activity, Address, CommandResult, StepStarted
+from chit.runtime.record.live_output import LiveOutput
 from chit.runtime.record.naming import step_name, step_path
 from chit.runtime.workspace.checks.sandbox import ChecksSandbox
 
@@ -47,7 +48,8 @@ def _check(frame: Frame, step: Check, address: Address) -> Outcome:
                 each_done(failed_set_up)
             else:
                 before = _output(frame)
-                lane.checks.run(placed, frame.stop, say, each_done)
+                with LiveOutput(recorder.run, address, recorder.mask) as live:
+                    lane.checks.run(placed, frame.stop, say, each_done, live.feed)
                 has_built = _has_built(frame, before)
             trees_left.append(lane.take_from_check(runner.place.snapshot()))
     except Halt as halt:  # What its commands printed is all that can show where it hung.

@@ -11,6 +11,7 @@ from chit.runtime.interpreter.outcome import Halt, Outcome, failure
 from chit.runtime.interpreter.steps.check import ready_sandbox
 from chit.runtime.interpreter.templates import as_json_text
 from chit.runtime.record.events import Activity, Address, CommandResult, StepStarted
+from chit.runtime.record.live_output import LiveOutput
 from chit.runtime.record.naming import step_name
 from chit.system.stop import Stop
 
@@ -45,16 +46,21 @@ def _run(frame: Frame, step: RunCommand, address: Address, printed: bytearray) -
         else:
             printed.extend(chunk)
 
+    def run() -> CommandResult:
+        recorder = frame.context.recorder
+        with LiveOutput(recorder.run, address, recorder.mask) as live:
+            return runner.run(placed, stop, on_stdout=take, echo=live.feed)
+
     if not runner.place.restores:  # In place, nothing can be dropped.
         with lane.readers.checking():
-            result = runner.run(placed, stop, on_stdout=take)
+            result = run()
             lane.take_from_check(runner.place.snapshot())
         return result
     if lane.checks.has_new_output:
         with lane.readers.reading(address, frame.stop):
             pass  # Agents get what checks have made now, since it goes with what this makes.
     try:
-        return ready_sandbox(frame, address) or runner.run(placed, stop, on_stdout=take)
+        return ready_sandbox(frame, address) or run()
     finally:
         runner.is_spoilt = True
         runner.place.snapshot()  # Build caches must know of each tree that they have met.

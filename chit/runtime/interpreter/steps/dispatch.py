@@ -16,6 +16,7 @@ from chit.ir.program import (
     RoutineStep,
     RunCommand,
 )
+from chit.runtime.interpreter.conditions import signals_of
 from chit.runtime.interpreter.forks.attempts import run_attempts
 from chit.runtime.interpreter.forks.each import run_each
 from chit.runtime.interpreter.frame import Frame
@@ -37,6 +38,7 @@ def run_step(frame: Frame, step: Planned, address: Address) -> Outcome:
     try:
         frame.raise_if_halted()
         outcome = _execute(frame, step, address)
+        is_own = frame.plan.steps.get(step.id) is step  # A branch or a recheck only shares its id.
         recorder.record(
             StepFinished(
                 address=address,
@@ -48,6 +50,7 @@ def run_step(frame: Frame, step: Planned, address: Address) -> Outcome:
                 left=outcome.left,
                 checks=outcome.checks,
                 built=outcome.built,
+                signals=signals_of(frame.plan, step.id, outcome) if is_own else (),
             )
         )
     except Halt as halt:
