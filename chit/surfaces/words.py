@@ -14,6 +14,8 @@ from chit.views.step import JudgementView, StepView
 
 if TYPE_CHECKING:
     from chit.services.jobs.job import Job
+    from chit.views.job import JobView, TaskView
+    from chit.views.run import RunView
 
 _DONE: tuple[Standing, ...] = ("won", "lost", "done")
 
@@ -69,6 +71,31 @@ def running_line(job: "Job") -> str:
     running = [task.id for task, _ in job.tasks("running")]
     done = f"{len(job.tasks('landed')):,} of {count(len(job.graph.tasks), job.graph.noun)} done"
     return f"{done}; running {listing(running)}" if running else done
+
+
+def run_need(view: "RunView") -> str:
+    """What a run waits for from a person."""
+    if view.receipt.need == "apply":
+        return f"{count(len(view.changes), 'file')} to apply"
+    return one_line(view.pause.message if view.pause else view.error or view.status, 200)
+
+
+def job_need(view: "JobView") -> str:
+    if view.drift:
+        return "it differs from what was approved"
+    if view.phase == "at-gate":
+        return f"{view.at_gate.id} is ready for your review"
+    if needy := [task.id for task in view.tasks if task.needs_person]:
+        return f"{listing(needy, 3)} {'needs' if len(needy) == 1 else 'need'} you"
+    if view.is_running:
+        return "nothing is driving it"
+    return f"{count(1 if view.ready_merge else len(view.unmerged), 'branch', 'branches')} to merge"
+
+
+def why_pending(task: "TaskView") -> str:
+    """Such as `waits for api (failed)`."""
+    held = [f"{each.id} ({each.status.replace('_', ' ')})" for each in task.waits_for]
+    return f"waits for {listing(held, 3)}" if held else "waits its turn"
 
 
 def step_label(address: ev.Address, run_loops: bool) -> str:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from chit.base.actions import Action, GitAction, NextAction
 from chit.base.plain_text import one_line
 from chit.base.wording import count, first, listing
-from chit.runtime.record.events import Pause, branches_around, fork_of
+from chit.runtime.record.events import Address, Pause, branches_around, fork_of
 from chit.runtime.record.naming import clock, step_name
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.runs.advice import attempt_to_branch, going_on, lacks_checks, to_branch
@@ -20,6 +20,7 @@ from chit.runtime.workspace.repository.litter import is_litter
 UNCHECKED = "chit has no check to run, so this converges only if the reviewer runs some itself."
 MOST_NOTES = 20
 """Every item of a fork may leave one."""
+_AT_TERMINAL = "answer at the terminal that runs it; or stop it, and answer as you resume it"
 _ADD_CHECKS = (
     "judge its patch yourself; a next run can have checks, by `--check` or `requiredChecks`"
 )
@@ -40,6 +41,24 @@ def following_up(receipt: Receipt) -> Action | None:
     if is_own and receipt.task and receipt.patch and not (receipt.broke_policy or has_items):
         return Action("revise", f'{receipt.id} "TEXT"', why="ask for one more change")
     return None
+
+
+def other_actions(receipt: Receipt, taken: Taken) -> list[Action]:
+    """What else can be done with a run that has stopped, for a surface that has room."""
+    can_apply = taken.patch == "pending" and not (taken.branch or receipt.ready.part_of)
+    branching = to_branch(receipt.id, "or commit it on a new branch") if can_apply else None
+    return [action for action in (branching, following_up(receipt)) if action]
+
+
+def attempt_actions(receipt: Receipt) -> dict[Address, Action]:
+    """How to take each attempt that changed files, won or lost."""
+    if receipt.status == "running":
+        return {}
+    return {
+        at: attempt_to_branch(receipt, name, "commit it on a new branch")
+        for name, at in receipt.named_attempts.items()
+        if receipt.lanes[at].furthest_tree != receipt.branches[at].started.tree
+    }
 
 
 def while_running(id: str) -> list[NextAction]:
@@ -106,7 +125,8 @@ def notices(receipt: Receipt) -> Iterator[Notice]:
     pause = receipt.pause
     if pause and pause.reason == "question":
         asks = f"{_asker(receipt, pause)} asks: {pause.message}"
-        yield Notice("pause", asks, _other_questions(receipt, pause))
+        where = _AT_TERMINAL if receipt.status == "running" else None
+        yield Notice("pause", asks, where or _other_questions(receipt, pause))
     elif pause:
         until = f" (until {clock(pause.until)})" if pause.until else ""
         yield Notice("pause", pause.message + until)

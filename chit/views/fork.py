@@ -10,6 +10,7 @@ from chit.runtime.record.naming import step_path
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.workspace.repository import trees
 from chit.runtime.workspace.repository.base import Change
+from chit.views.change import TreePair
 from chit.views.step import StepView, depth_of
 
 Standing = Literal["won", "lost", "done", "running", "failed", "waiting", "conflicted", "stopped"]
@@ -71,6 +72,11 @@ class ForkBranchView:
         """The call or the routine step that it is, once that has started."""
         has_started = self.address in self._receipt.steps
         return StepView(self._receipt, self.address) if has_started else None
+
+    @property
+    def change(self) -> TreePair | None:
+        start = self._receipt.branches[self.address].started.tree
+        return TreePair(start, self.tree) if start and self.tree and self.tree != start else None
 
     @property
     def earlier_conflicts(self) -> tuple[str, ...]:
@@ -153,9 +159,10 @@ class AttemptChange(NamedTuple):
 
 def attempt_change(receipt: Receipt, given: str, branch: str | None) -> AttemptChange:
     """It raises the refusals that `apply` would."""
-    from chit.runtime.runs.applying import attempts_change
+    from chit.runtime.runs.applying import attempts_change, require_branch
 
-    base, tree, name = attempts_change(receipt, given, branch)
+    require_branch(branch)
+    base, tree, name = attempts_change(receipt, given)
     address = receipt.named_attempts[name]
     lane, changes = receipt.lanes[address], trees.changes(receipt.run.root, base.tree, tree)
     return AttemptChange(ForkBranchView(receipt, address), changes, lane.stranded, lane.refused)

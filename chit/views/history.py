@@ -1,10 +1,11 @@
 """Many runs at once: those that fit a filter, and their totals."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import chain
-from typing import get_args
+from typing import Self, get_args
 
 from chit.base.diagnostics import suggest
 from chit.base.errors import ChitError, UsageError
@@ -21,26 +22,38 @@ STATUSES = (*get_args(Status), "running", "succeeded", "applied")
 
 @dataclass(frozen=True)
 class Filter:
-    statuses: Collection[str] = ()
+    statuses: tuple[str, ...] = ()
     """Any of these."""
     since: int = 0
     """The earliest start."""
-    search: str = ""
+    texts: tuple[str, ...] = ()
+    """All of these, each in an input, the routine or the id, in any case."""
     scope: str | None = None
+    routine: str | None = None
 
     def __post_init__(self) -> None:
         for status in self.statuses:
             if status not in STATUSES:
                 raise UsageError(f"`{status}` is no status", suggest(status, STATUSES, "statuses"))
 
-    def admits(self, run: Summary) -> bool:
+    def among(self, runs: Iterable[Summary]) -> Iterator[Summary]:
+        for text in self.texts:
+            runs = _holding(text.casefold(), runs)
+        return filter(self._admits, runs)
+
+    def _admits(self, run: Summary) -> bool:
         if run.started_at < self.since or self.scope not in (None, run.scope):
             return False
-        names = (run.status, run.succeeded and "succeeded", run.is_applied and "applied")
-        if self.statuses and not any(name in self.statuses for name in names):
+        if self.routine not in (None, run.routine):
             return False
-        wanted = self.search.casefold()
-        return wanted in run.text or wanted in run.id.casefold() or wanted in run.routine.casefold()
+        names = (run.status, run.succeeded and "succeeded", run.is_applied and "applied")
+        return not self.statuses or any(name in self.statuses for name in names)
+
+
+def _holding(text: str, runs: Iterable[Summary]) -> Iterator[Summary]:
+    for run in runs:
+        if text in run.text or text in run.id.casefold() or text in run.routine.casefold():
+            yield run
 
 
 def found_runs(
@@ -49,7 +62,7 @@ def found_runs(
     """Newest first. Only those that are taken from it have their journals read."""
     if wanted == Filter():
         return newest_runs(store, on_damage)
-    ids = (run.id for run in summaries(store, on_damage) if wanted.admits(run))
+    ids = (run.id for run in wanted.among(summaries(store, store.ids(), on_damage)))
     return map(RunView, readable(store.started(ids), on_damage))
 
 
@@ -75,20 +88,30 @@ class Total:
 class Stats:
     """The totals of all real runs, removed ones too. Rehearsals cost nothing, and are left out."""
 
-    def __init__(self, store: Store, since: int, on_damage: Callable[[ChitError], None]) -> None:
+    def __init__(self, store: Store, stored: Iterable[Summary], since: int) -> None:
         self.total = Total()
         by_routine: defaultdict[str, Total] = defaultdict(Total)
         by_model: defaultdict[str, Total] = defaultdict(Total)
-        known = chain(removed(store), summaries(store, on_damage))
+        self.by_day: defaultdict[date, defaultdict[str, Spend]] = defaultdict(
+            lambda: defaultdict(Spend)
+        )
+        """By the day on which a run started, and then by model."""
+        known = chain(removed(store), stored)
         runs = {(run.id, run.started_at): run for run in known if run.started_at >= since}.values()
         self.rehearsals = sum(run.is_rehearsal for run in runs)
         for run in (run for run in runs if not run.is_rehearsal):
             spends = {model: Spend(**fields) for model, (_, fields) in run.models.items()}
             for total in (self.total, by_routine[run.routine]):
                 total.add(run, run.elapsed_ms, spends.values())
+            day = self.by_day[date.fromtimestamp(run.started_at / 1000)]
             for model, (elapsed_ms, _) in run.models.items():
+                day[model].include(spends[model])
                 by_model[model].add(run, elapsed_ms, [spends[model]])
         self.by_routine, self.by_model = _dearest_first(by_routine), _dearest_first(by_model)
+
+    @classmethod
+    def of(cls, store: Store, since: int, on_damage: Callable[[ChitError], None]) -> Self:
+        return cls(store, summaries(store, store.ids(), on_damage), since)
 
 
 def _dearest_first(totals: dict[str, Total]) -> dict[str, Total]:

@@ -1,27 +1,25 @@
-"""A plan or a batch as every surface shows it, with what to do next. Looking changes nothing."""
+"""A plan or a batch as every surface shows it. Looking changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from chit.base.actions import Action, GitAction, NextAction, Option
 from chit.base.errors import ChitError
 from chit.base.wording import listing
 from chit.ir.tasks import Task
+from chit.runtime.record.events import Pause
 from chit.runtime.record.naming import step_path
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.spend import Spend
 from chit.services.jobs import branches, moves
 from chit.services.jobs.events import ACTIVE
 from chit.services.jobs.job import Job
-from chit.services.jobs.observing import news
+from chit.services.jobs.observing import news, taken_to
 from chit.services.jobs.state import State, fold
-
-if TYPE_CHECKING:
-    from chit.services.jobs.merging import BatchMerge
+from chit.system.lock import is_locked
 
 _FIGURES = attrgetter(*(field.name for field in fields(Spend)))
 
@@ -77,6 +75,16 @@ class TaskView:
         has_branch = self.has_landed and not job.policy.shares_branch
         self.branch = BranchView(job.branch(task)) if has_branch else None
         self.spent, self.elapsed_ms = progress.spent, outcome.elapsed_ms
+        self.waits_for: list[TaskView] = []
+        """The tasks that must land before it can start."""
+        self.is_refused = stage == "stuck" and bool(progress.rejected and outcome.tree)
+        """Its run succeeded, but its change broke the task's terms."""
+        self.taken: BranchView | None = None
+        """The branch on which the user has taken that change all the same, if git was asked."""
+        self.pause: Pause | None = None
+        if self.run_status == "paused" and stage == "stuck" and (run := job.run(progress)):
+            with suppress(ChitError, FileNotFoundError):
+                self.pause = Receipt.read(run).pause
         self.activity: Activity | None = None
         if stage == "running" and (run := job.run(progress)):
             with suppress(ChitError, FileNotFoundError):
@@ -88,6 +96,12 @@ class TaskView:
     def standing(self) -> str:
         """As a job's."""
         return "needs_driving" if self.needs_driving else self.status
+
+    @property
+    def needs_person(self) -> bool:
+        if self.taken:
+            return not self.taken.is_merged
+        return self.is_at_gate or self.stage in ("stuck", "failed")
 
     @property
     def spend(self) -> Spend:
@@ -102,8 +116,10 @@ class JobView:
     """A job as it would stand if its journal had all that its runs have done by now."""
 
     def __init__(self, job: Job, ask_git: bool = True) -> None:
-        """With `ask_git`, a job that is not running says what has become of its branches."""
+        """With `ask_git`, it says what has become of its branches, and whether it still drifts."""
         state, graph = fold(job.state, news(job)), job.graph
+        if ask_git and state.drift:
+            state = replace(state, drift=_drift_now(job, state))
         self.job, self.id, self.graph, self.approval = job, job.id, graph, job.approval
         self.state = state
         self.phase = moves.phase(graph, state)
@@ -116,10 +132,41 @@ class JobView:
         self.branch = BranchView(job.branch(graph.tasks[0])) if job.policy.shares_branch else None
         self.merge_branch: BranchView | None = None
         """The one that `batch merge` made, if git was asked and it is there."""
+        self.obstacle: ChitError | None = None
+        """Why the step at the gate cannot be committed as things are."""
+        self._find_what_holds_each()
         if ask_git and not self.is_running:
-            self._ask_git()
+            self._follow_branches()
+            self._follow_taken_work()
+        if ask_git and self.phase == "at-gate":
+            self._try_gate()
 
-    def _ask_git(self) -> None:
+    def _find_what_holds_each(self) -> None:
+        by_id = {task.id: task for task in self.tasks}
+        begun = [task for task in self.tasks if task.stage not in ("pending", "landed")]
+        for task in (task for task in self.tasks if task.stage == "pending"):
+            needed = (by_id[id] for id in task.task.dependencies)
+            task.waits_for = [each for each in needed if not each.has_landed]
+            if self.job.policy.builds_on_last and not task.waits_for:
+                task.waits_for = begun
+
+    def _follow_taken_work(self) -> None:
+        for task in (task for task in self.tasks if task.is_refused):
+            if name := taken_to(self.job, task.task):
+                task.taken = BranchView(name, branches.is_in_head(self.job.root, name))
+
+    def _try_gate(self) -> None:
+        from chit.services.jobs.landing import added_commits, require_landable
+
+        if added := added_commits(self.job)[1]:
+            self.drift = tuple(added)
+            return
+        try:
+            require_landable(self.job, self.at_gate.task)
+        except ChitError as error:
+            self.obstacle = error
+
+    def _follow_branches(self) -> None:
         if not (commits := self.job.branch_commits("landed")):
             return
         found = branches.under(self.job.root, self.job.branch_folder)
@@ -150,12 +197,24 @@ class JobView:
         if self.state.cleaned_at:
             return "cleaned_up"
         is_idle = self.is_running and not any(task.activity for task in self.tasks)
-        return "needs_driving" if is_idle else self.status
+        return "needs_driving" if is_idle and not self.is_driven else self.status
 
     @property
-    def is_over(self) -> bool:
-        """Whether it asks nothing more of anyone."""
-        return bool(self.state.cleaned_at) or self.phase in ("cancelled", "failed")
+    def is_driven(self) -> bool:
+        return is_locked(self.job.driver_lock)
+
+    @property
+    def is_merging(self) -> bool:
+        return is_locked(self.job.merge_lock)
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether it waits for a decision, a driver or a merge. The last is known only by git."""
+        if self.state.cleaned_at or self.state.dismissed or self.phase == "cancelled":
+            return False
+        if self.standing == "needs_driving" or any(task.needs_person for task in self.tasks):
+            return True
+        return not self.is_running and bool(self.unmerged)
 
     def exit_code(self, interrupted: bool) -> int:
         """As for a run: 0 only if all is well, and 3 if it waits for something."""
@@ -186,65 +245,14 @@ class JobView:
         """Whether several branches wait, which `batch merge` has not tried together."""
         return len(self.unmerged) > 1 and not self.ready_merge
 
-    def next_actions(self) -> Iterator[NextAction]:
-        id = self.id
-        if self.state.cleaned_at:
-            return
-        if self.is_running:
-            yield Action(f"{self.graph.kind} drive", id, why="keep it going")
-            yield Action("stop", id, why="stop it, keeping its work")
-        elif self.phase == "at-gate":
-            step = Option("apply", self.at_gate.id)
-            yield Action("plan advance", id, (step,), "review its change")
-        elif self.phase == "finished":
-            yield from self._merges()
-            if (names := self.unmerged) and not self.ready_merge:
-                if len(names) > 1:
-                    one = f"{self.job.branch_folder}/TASK"
-                    yield GitAction(("merge", one), "take a task's work")
-                else:
-                    yield GitAction(("merge", *names), "take the work")
-            yield Action("cleanup", id, why="then tidy up" if names else "tidy up")
-        else:
-            yield from self._ways_out()
-            yield from self._merges()
 
-    def _merges(self) -> Iterator[NextAction]:
-        if self.ready_merge:
-            yield GitAction(("merge", self.ready_merge), "take the merged work")
-        elif self.wants_merge:
-            yield Action("batch merge", self.id, why="merge and test the work")
+def _drift_now(job: Job, state: State) -> tuple[str, ...]:
+    from chit.services.jobs.landing import added_commits
+    from chit.services.jobs.launching import drift_before
+    from chit.services.jobs.resolving import Resolver
 
-    def _ways_out(self) -> Iterator[Action]:
-        if troubled := [task.run_id for task in self.tasks if task.error and task.run_id]:
-            yield Action("trace", troubled[0], why="see what happened")
-        stuck = (progress for _, progress in self.state.at(self.graph, "stuck"))
-        if refused := [one.run for one in stuck if one.rejected and one.outcome.tree and one.run]:
-            yield Action("apply", refused[0], (Option("branch", "NAME"),), "take its work as it is")
-        yield Action("resume", self.id, why="approve it anew" if self.drift else "try again")
-        if self.approval.cluster and any(task.stage == "failed" for task in self.tasks):
-            elsewhere = Option("cluster", "ADDRESS")
-            yield Action("resume", self.id, (elsewhere,), "or elsewhere; `local` is here")
-
-
-def gate_actions(id: str, step: str) -> list[NextAction]:
-    """What a person can do with a step whose change they have been shown."""
-    return [
-        Action("plan advance", id, (Option("apply", step), Option("confirm")), "commit it"),
-        Action(
-            "resume", id, (Option("task", step), Option("answer", '"WHY"')), "or have it redone"
-        ),
-    ]
-
-
-def merged_actions(merge: "BatchMerge") -> list[NextAction]:
-    """What a person can do with the branch that `batch merge` has made."""
-    if merge.is_empty:
-        return []
-    return [
-        GitAction(("merge", merge.job.merge_name), "take the merged work"),
-        Action("cleanup", merge.job.id, why="then tidy up"),
-    ]
+    tasks, resolver = moves.startable(job.graph, state), Resolver.of(job.approval, job.root)
+    return tuple(drift_before(job, tasks, resolver) or added_commits(job)[1])
 
 
 def _total(spends: Iterable[Spend]) -> Spend:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from chit.base.actions import NextAction
+from chit.base.actions import Action, NextAction
 from chit.base.errors import ChitError
 from chit.runtime.record.events import Address, CommandResult, branches_around
 from chit.runtime.record.receipt import Receipt, readable
@@ -15,7 +15,8 @@ from chit.runtime.record.store import Store
 from chit.runtime.runs import taken
 from chit.runtime.runs.ending import recovered
 from chit.runtime.workspace.repository.base import Change
-from chit.views.advice import Notice, next_actions, notices
+from chit.views.advice import Notice, next_actions, notices, other_actions
+from chit.views.change import TreePair
 from chit.views.fork import ForkBranchView, ForkView, outer_forks
 from chit.views.step import JudgementView, StepView
 
@@ -71,6 +72,17 @@ class RunView:
         """Each input as one text, with a line for each of its files."""
         given = self.launch.inputs.items()
         return {name: v if isinstance(v, str) else "\n".join(v) for name, v in given}
+
+    @property
+    def standing(self) -> str:
+        """Its status, but `waiting` for a live run whose question is at a terminal."""
+        return "waiting" if self.is_running and self.receipt.question else self.status
+
+    @property
+    def change(self) -> TreePair | None:
+        """What its patch holds or, until it has one, what it has done so far."""
+        tree = self.patch.tree if self.patch else None if self.receipt.done else self.receipt.work
+        return TreePair(self.launch.base.tree, tree) if self.launch.base and tree else None
 
     @property
     def patch_file(self) -> Path:
@@ -185,10 +197,18 @@ class RunView:
     def patch_state(self) -> taken.PatchState:
         return taken.patch_state(self.receipt)
 
+    @cached_property
+    def _taken(self) -> taken.Taken:
+        return taken.as_git_has_it(self.receipt, self.patch_state)
+
     @property
     def next_actions(self) -> list[NextAction]:
         """What can be done about it, given what git says has become of its work."""
-        return next_actions(self.receipt, taken.as_git_has_it(self.receipt, self.patch_state))
+        return next_actions(self.receipt, self._taken)
+
+    @property
+    def other_actions(self) -> list[Action]:
+        return other_actions(self.receipt, self._taken)
 
     @property
     def first_action(self) -> NextAction | None:

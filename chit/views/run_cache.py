@@ -19,23 +19,25 @@ _MOST_KEPT = 200
 class _Followed:
     run: Run
     turn: threading.Lock = field(default_factory=threading.Lock)
-    known: tuple[Receipt, JournalReader[Event], object] | None = None
+    known: tuple[RunView, JournalReader[Event], object] | None = None
 
-    def catch_up(self) -> Receipt:
-        """The receipt, given only new events while the run lives, and else read afresh."""
+    def catch_up(self) -> RunView:
+        """Its view, given only new events while the run lives, and else read afresh if changed."""
         known, self.known = self.known, None  # A fold that fails halfway is not kept.
         live, status = self.run.is_live(), self.run.journal.stat()
         version = "live" if live else (status.st_size, status.st_mtime_ns)
         if known and known[2] == version:
-            receipt, reader, _ = known
-            for event in reader.new_events() if live else ():
-                receipt.add(event)
+            view, reader, _ = known
+            if live:
+                for event in reader.new_events():
+                    view.receipt.add(event)
+                view = RunView(view.receipt)
         else:
             reader = self.run.reader()
-            receipt = Receipt.read(self.run, reader)
-        if receipt.live == live:
-            self.known = receipt, reader, version
-        return receipt
+            view = RunView(Receipt.read(self.run, reader))
+        if view.receipt.live == live:
+            self.known = view, reader, version
+        return view
 
 
 class RunCache:
@@ -44,7 +46,14 @@ class RunCache:
 
     @contextmanager
     def current(self, run: Run) -> Iterator[RunView]:
-        """A view of the run, whose receipt no other thread adds to meanwhile."""
+        """A view of the run, whose receipt no other thread adds to meanwhile.
+
+        While a run lies still, it is the same view each time, so what was made from it still holds.
+        """
         followed = self._followed(run)
         with followed.turn:
-            yield RunView(followed.catch_up())
+            view = followed.catch_up()
+            if view.receipt.live:
+                yield view
+                return
+        yield view

@@ -1,5 +1,6 @@
 """A step that a run has taken, and a loop's judgement of an iteration."""
 
+from chit.runtime.record import live_output
 from chit.runtime.record.events import FORKS, Address, Judged, Signal, branches_around
 from chit.runtime.record.naming import step_path
 from chit.runtime.record.receipt import Receipt
@@ -52,6 +53,7 @@ class StepView:
         self.is_json = bool(finished and finished.is_json)
         self.error = finished.error if finished else None
         self.checks = finished.checks if finished else ()
+        self._first_signals = finished.signals if finished else ()
         self.first_tree = started.tree
         self.tree = finished.tree if finished else started.tree
         """The tree that its result is about. A step that was cut off has none."""
@@ -75,10 +77,24 @@ class StepView:
 
     @property
     def signals(self) -> list[Signal]:
-        """The stop conditions that read this step, as they stood at the end of its iteration."""
+        """The stop conditions that read this step: as judged, or until then as it left them."""
         judged = self._receipt.judgements.get((self.within, self.iteration, self.again))
-        signals = judged.signals if judged and not self.is_branch else ()
-        return [signal for signal in signals if signal.details.get("stepId") == self.id]
+        if self.is_branch or not judged:
+            return list(self._first_signals)
+        return [signal for signal in judged.signals if signal.details.get("stepId") == self.id]
+
+    @property
+    def standing(self) -> str:
+        """Its status, but `unmet` for a review that said no: `ok` would read as its approval."""
+        is_unmet = any(signal.decision != "converged" for signal in self.signals)
+        return "unmet" if is_unmet and self.status == "ok" else self.status
+
+    @property
+    def output_so_far(self) -> str:
+        """What its commands have printed, while they run."""
+        if self.status != "running":
+            return ""
+        return live_output.read(self._receipt.run, self.address)
 
 
 class JudgementView:

@@ -52,6 +52,15 @@ def descends(root: Path, commit: str, ancestor: str) -> bool:
     return git_line_or_none(root, "merge-base", "--is-ancestor", ancestor, commit) is not None
 
 
+def listed(root: Path) -> bytes:
+    """Every branch and its commit, as a sign of whether any has moved."""
+    return git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads")
+
+
+def is_in_head(root: Path, name: str) -> bool:
+    return descends(root, "HEAD", f"refs/heads/{name}")
+
+
 def move(root: Path, name: str, old: str, new: str) -> None:
     """Make the branch at `new`, or move it there from `old`. Doing it again does nothing."""
     branch = under(root, name).get(name)

@@ -1,17 +1,17 @@
-"""What a person does to a job that is under way: confirm a step at its gate, or cancel it."""
+"""What a person does to a job that is under way: confirm a step at its gate, cancel or dismiss."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 
 from chit.base.actions import Action, Help
-from chit.base.errors import ChitError
+from chit.base.errors import ChitError, require_as_seen
 from chit.ir.tasks import Task
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.runs.applying import recorded_change
 from chit.runtime.runs.control import Ended, await_stop, request_stop
 from chit.services.jobs import landing
 from chit.services.jobs.driver import catch_up
-from chit.services.jobs.events import ACTIVE, Cancelled
+from chit.services.jobs.events import ACTIVE, Cancelled, Dismissed
 from chit.services.jobs.job import Job
 
 
@@ -23,10 +23,11 @@ class Gate:
     confirmed: bool
 
 
-def apply_step(job: Job, id: str, confirm: bool) -> Gate:
+def apply_step(job: Job, id: str, confirm: bool, seen: str | None = None) -> Gate:
     """Show a step at its gate, or commit exactly the tree that was judged. It starts nothing."""
     with job.locked():
         catch_up(job)
+        require_as_seen(job.id, seen, job.state.version(id))
         task, progress = job.task(id), job.state.of(id)
         _require_ready(job, id)
         receipt = Receipt.read(job.store.find(progress.run or ""))
@@ -52,6 +53,14 @@ def cancel(job: Job, force: bool = False) -> Job:
     with job.locked():
         catch_up(job)
     return job
+
+
+def dismiss(job: Job, seen: str | None = None) -> None:
+    """Take it off the list of what waits. Nothing else changes."""
+    with job.locked():
+        catch_up(job)
+        require_as_seen(job.id, seen, job.state.version())
+        job.record(Dismissed())
 
 
 def require_open(job: Job, verb: str) -> None:

@@ -21,6 +21,7 @@ from chit.services.jobs.job import Job
 from chit.services.jobs.moves import Commit, Land, Move, Start, next_moves
 from chit.services.jobs.observing import news
 from chit.services.workers.executor import Executor
+from chit.system.lock import Lock
 from chit.system.moves import FollowedFolder
 from chit.system.stop import Stop
 
@@ -44,9 +45,10 @@ def drive(job: Job, stop: Stop, watch: Callable[[Job], None]) -> DriveResult:
     """Advance whenever a run ends, until a person is needed. Stopping leaves the runs going."""
     advances = 0
     executor, project = executor_for(job.approval.cluster), FollowedFolder(job.root)
-    with closing(executor), closing(project):
+    with closing(executor), closing(project), Lock.unheld(job.driver_lock) as driving:
         while True:
             with _following(job, project):
+                driving.try_again()
                 with job.locked():
                     catch_up(job, executor)
                 advances += 1

@@ -148,6 +148,10 @@ class Cancelled(Event, kind="cancelled", synced=True):
     """The job starts nothing more, until it is resumed."""
 
 
+class Dismissed(Event, kind="dismissed"):
+    """A person has seen how it stands, and it waits for nobody until its next event."""
+
+
 class CleanedUp(Event, kind="cleaned-up", synced=True):
     at: int
 

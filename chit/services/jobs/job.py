@@ -9,7 +9,7 @@ the journal refuses the job.
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -58,6 +58,10 @@ class Job:
         write_private(_folder(store) / id / _JOURNAL, b"")
         write_record(_folder(store) / id / _FIRST, state, _FORMAT)
         return cls(store, id)
+
+    @staticmethod
+    def changed_at(store: Store, id: str) -> int:
+        return max(path.stat().st_mtime_ns for path in (_folder(store) / id).glob("[!.]*.json*"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -144,6 +148,15 @@ class Job:
         return f"chit-merge/{self.id}"
 
     @property
+    def driver_lock(self) -> Path:
+        """Held by one of those who drive it, so that an onlooker knows whether anyone does."""
+        return self.folder / "driver.lock"
+
+    @property
+    def merge_lock(self) -> Path:
+        return self.folder / "merge.lock"
+
+    @property
     def merge_owner(self) -> str:
         """The name in which `batch merge` pins the base while it works."""
         return f"merge-{self.id}"
@@ -203,13 +216,8 @@ def jobs(store: Store, on_damage: Callable[[ChitError], None] | None = None) -> 
 
 def ids(store: Store) -> list[str]:
     """Those that changed last come first."""
-
-    def changed_at(folder: Path) -> int:
-        return max(path.stat().st_mtime_ns for path in folder.glob("[!.]*.json*"))
-
-    folders = (first.parent for first in _folder(store).glob(f"*/{_FIRST}"))
-    found = (folder for folder in folders if _ID.fullmatch(folder.name))
-    return [folder.name for folder in sorted(found, key=changed_at, reverse=True)]
+    names = (first.parent.name for first in _folder(store).glob(f"*/{_FIRST}"))
+    return sorted(filter(_ID.fullmatch, names), key=partial(Job.changed_at, store), reverse=True)
 
 
 def _folder(store: Store) -> Path:

@@ -15,12 +15,16 @@ def commit(job: Job, task: Task) -> None:
     progress, made = job.state.of(task.id), job.state.tip
     if progress.outcome.changed_files:
         assert progress.outcome.tree
-        message = f"{task.commit_message}\n\nchit {job.id}, {progress.run}\n"
+        message = commit_message(job, task)
         assert progress.run
         with (objects := Objects.of(job.root)).in_use():
             made = users_commit(job.root, progress.outcome.tree, job.state.tip, message)
             objects.keep(progress.run, [made])
     job.record(Committed(task.id, made))
+
+
+def commit_message(job: Job, task: Task) -> str:
+    return f"{task.commit_message}\n\nchit {job.id}, {job.state.of(task.id).run}\n"
 
 
 def land(job: Job, task: Task) -> None:
@@ -32,6 +36,15 @@ def land(job: Job, task: Task) -> None:
         job.record(SetBack(task.id, "judged", progress.error))
         raise
     job.record(Landed(task.id, progress.commit if job.policy.builds_on_last else parent))
+
+
+def require_landable(job: Job, task: Task) -> None:
+    """Raise what `land` would, of a branch that the user has moved or checked out."""
+    name = job.branch(task)
+    if (branch := branches.under(job.root, name).get(name)) and job.state.of(
+        task.id
+    ).commit is None:
+        branches.require_free(name, branch, job.state.tip)
 
 
 def added_commits(job: Job) -> tuple[str | None, list[str]]:

@@ -21,11 +21,16 @@ from chit.services.workers.executor import Executor
 def start(job: Job, tasks: tuple[Task, ...], executor: Executor) -> bool:
     """False if a task must wait, and so is still pending."""
     resolver = Resolver.of(job.approval, job.root)
-    # Of tasks that share a target, one shows its drift; each is checked itself at its turn.
-    later = {task.choice.target: task for task, _ in job.tasks("pending")}
-    if _drifted(job, resolver.drift(job.approval, [*tasks, *later.values()])):
+    if _drifted(job, drift_before(job, tasks, resolver)):
         return False
     return all(_start(job, task, resolver, executor) for task in tasks)
+
+
+def drift_before(job: Job, tasks: tuple[Task, ...], resolver: Resolver) -> list[str]:
+    """What differs from the approval, and so keeps these tasks from starting."""
+    # Of tasks that share a target, one shows its drift; each is checked itself at its turn.
+    later = {task.choice.target: task for task, _ in job.tasks("pending")}
+    return resolver.drift(job.approval, [*tasks, *later.values()])
 
 
 def continuable(job: Job, task: Task, resolver: Resolver) -> Receipt | None:

@@ -6,7 +6,6 @@ Nothing is recorded until the search is over, so a merge that is stopped or kill
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Literal
 
 from chit.base.actions import Action, Help
 from chit.base.errors import ChitError, UsageError
@@ -22,22 +21,10 @@ from chit.services.jobs.driver import catch_up
 from chit.services.jobs.events import ACTIVE, MergeMade
 from chit.services.jobs.job import Job
 from chit.services.jobs.merge_checks import Checker, added_checks, checks_of
+from chit.services.jobs.merge_report import MergedTask, MergeReport, save_report
 from chit.services.jobs.merge_search import Candidate, Found, LeftOut, Search
 from chit.system.lock import Lock
 from chit.system.stop import Stop
-
-
-@dataclass(frozen=True)
-class MergedTask:
-    id: str
-    status: Literal["merged", "unchanged", "left_out", "skipped"]
-    """One that is `unchanged` adds nothing to the tasks before it. A `skipped` did not succeed."""
-    commit: str | None = None
-    reason: str | None = None
-    output: str | None = None
-    """What the check that failed printed."""
-    warnings: tuple[str, ...] = ()
-    """Of one that is merged, the reasons to read its change, such as that it edits the checks."""
 
 
 @dataclass(frozen=True)
@@ -65,15 +52,40 @@ def merge_batch(
     """`lines` are more checks, as shell lines. `say` is told of progress."""
     if not all(line.strip() for line in lines):
         raise UsageError("a check is empty, and would always pass", "give a command")
-    require_merging()
-    if not (lock := Lock.try_for(job.folder / "merge.lock")):
+    with merge_lock(job):
+        return merge_locked(job, lines, stop, say)
+
+
+def merge_lock(job: Job) -> Lock:
+    if not (lock := Lock.try_for(job.merge_lock)):
         raise ChitError(f"{job.id} is being merged already", "wait for that to end")
-    with lock, Objects.of(job.root).in_use(), ExitStack() as held:
-        with job.locked():
-            catch_up(job)
-            _require_ready(job)
-            _replaceable(job)
-            programs = _programs(job)
+    return lock
+
+
+def to_merge(job: Job) -> tuple[str, list[Candidate], dict[str, LeftOut]]:
+    """The base's tree, the tasks that a merge would try, and those that it could not.
+
+    It raises the refusals that a merge would.
+    """
+    candidates, unfit = _candidates(job, _ready_programs(job))
+    return trees.tree_of(job.root, job.approval.base_sha), candidates, unfit
+
+
+def _ready_programs(job: Job) -> dict[str, Program]:
+    require_merging()
+    with job.locked():
+        catch_up(job)
+        _require_ready(job)
+        _replaceable(job)
+        return _programs(job)
+
+
+def merge_locked(
+    job: Job, lines: Sequence[str], stop: Stop, say: Callable[[str], None]
+) -> BatchMerge:
+    """`merge_batch`, for a caller that holds the `merge_lock`."""
+    with Objects.of(job.root).in_use(), ExitStack() as held:
+        programs = _ready_programs(job)
         held.callback(keeping.forget, job.root, job.merge_owner)
         base = keeping.pin_commit(job.root, job.merge_owner, job.approval.base_sha)
         candidates, unfit = _candidates(job, programs)
@@ -87,7 +99,7 @@ def merge_batch(
             _require_uncleaned(job)
             tip = _land(job, found)
         top = found.stack[-1].tree if found.stack else base.tree
-        return BatchMerge(
+        merge = BatchMerge(
             job,
             tip,
             _fates(job, found, job.state.merges[tip], unfit | found.left_out),
@@ -95,6 +107,8 @@ def merge_batch(
             search.trials,
             [change.path for change in trees.changes(job.root, top, found.tree)],
         )
+    save_report(job, MergeReport(merge.tasks, merge.checks, merge.edited))
+    return merge
 
 
 def _require_uncleaned(job: Job) -> None:

@@ -1,6 +1,7 @@
 """Reads the runs of a job's tasks, and gives the events that they call for. It records nothing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from chit.base.errors import ChitError
@@ -8,6 +9,7 @@ from chit.base.wording import listing, quote
 from chit.ir.program import ChangePolicy
 from chit.ir.tasks import Task
 from chit.runtime.record.receipt import Receipt
+from chit.runtime.runs.taken import branch_with_work
 from chit.runtime.runs.warnings import warnings
 from chit.services.jobs.events import (
     ACTIVE,
@@ -76,6 +78,16 @@ def judge(job: Job, task: Task, receipt: Receipt) -> TaskEnded:
         faults.append(f"it changed {listing(strays)}, outside its claim")
     error = "; ".join(faults) or None
     return TaskEnded(task.id, "stuck" if faults else "judged", error, outcome, ended.spend)
+
+
+def taken_to(job: Job, task: Task) -> str | None:
+    """The branch on which the user has taken a batch task's work, although the batch refused it."""
+    progress = job.state.of(task.id)
+    is_refused = progress.stage == "stuck" and progress.rejected and progress.outcome.tree
+    if is_refused and not job.policy.builds_on_last and (run := job.run(progress)):
+        with suppress(ChitError):
+            return branch_with_work(Receipt.read(run))
+    return None
 
 
 def _ended(task: Task, receipt: Receipt, stage: Stage, error: str | None) -> TaskEnded:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pydantic.alias_generators import to_camel
 
 from chit.base.actions import Action, Help, Option
-from chit.base.errors import ChitError, UsageError
+from chit.base.errors import ChitError, UsageError, require_as_seen
 from chit.base.wording import listing
 from chit.ir.budget import NewLimits
 from chit.ir.tasks import Task
@@ -21,7 +21,7 @@ from chit.services.jobs.events import ACTIVE, UNSUCCESSFUL, Requeued, Resumed
 from chit.services.jobs.job import Job
 from chit.services.jobs.landing import added_commits
 from chit.services.jobs.launching import continuable
-from chit.services.jobs.observing import judge
+from chit.services.jobs.observing import judge, taken_to
 from chit.services.jobs.resolving import Resolver, grouped
 from chit.services.jobs.retries import Retry
 from chit.services.jobs.starting import Proposal, given_hash, require_match
@@ -41,6 +41,8 @@ class Order:
     answer: str | None = None
     """To a task's question, or to a plan's gate, where it says why the step will not do."""
     cluster: str | None = None
+    seen: str | None = None
+    """The version of the job, or of that task, on which this was decided."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def resume(job: Job, order: Order) -> Resumption:
 def _consider(job: Job, order: Order, resolver: Resolver) -> tuple[Resumed, Proposal]:
     """All that a resume would do."""
     _judge_again(job)
+    require_as_seen(job.id, order.seen, job.state.version(order.task))
     before = job.approval
     tip, changes = added_commits(job)
     only = _only_task(job, order, resolver)
@@ -94,6 +97,8 @@ def _consider(job: Job, order: Order, resolver: Resolver) -> tuple[Resumed, Prop
         return Retry(task, job.state.of(task.id), program, receipt, approved, asked)
 
     chosen = [task for task, _ in job.tasks("pending", *UNSUCCESSFUL) if only in (None, task)]
+    taken = {task.id: name for task in chosen if not only and (name := taken_to(job, task))}
+    chosen = [task for task in chosen if task.id not in taken]
     if job.policy.has_gate:  # Committing a tree from before the user's commits would undo them.
         chosen += (task for task, _ in job.tasks("judged") if tip or task is only)
     if order.limits.given and not chosen:
@@ -122,6 +127,7 @@ def _consider(job: Job, order: Order, resolver: Resolver) -> tuple[Resumed, Prop
         for id, task in left.items()
     }
     notes = grouped(job.graph, ((id, list(_notes(job, one))) for id, one in retries.items()))
+    notes += (f"{id}: not tried again, as its work is on {name}" for id, name in taken.items())
     proposal = Proposal(approval, resolver, programs, changes=tuple(changes))
     if changes:
         notes += proposal.executor_notes()

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from chit.ir.digest import hash_json
 from chit.ir.tasks import Task, TaskGraph
 from chit.runtime.record.spend import Spend
 from chit.services.jobs import events as ev
@@ -53,6 +54,7 @@ class State:
     """Those that anything has happened to."""
     drift: tuple[str, ...] = ()
     cancelled: bool = False
+    dismissed: bool = False
     cleaned_at: int | None = None
     merges: dict[str, dict[str, str]] = field(default_factory=dict)
     """Each tip that `batch merge` has made, with its `MergeMade.carriers`."""
@@ -64,6 +66,12 @@ class State:
         """The tasks in file order: all of them, or those at some stages."""
         pairs = ((task, self.of(task.id)) for task in graph.tasks)
         return [pair for pair in pairs if not stages or pair[1].stage in stages]
+
+    def version(self, task: str | None = None) -> str:
+        """It changes with whatever a person would decide by: of one task, or of all."""
+        tasks = [self.of(id) for id in ([task] if task else sorted(self.tasks))]
+        facts = [(t.stage, t.run, t.error, t.outcome.tree, t.outcome.elapsed_ms) for t in tasks]
+        return hash_json([self.approval, self.tip, self.cancelled, facts])
 
 
 def fold(before: State, events: Iterable[Event]) -> State:
@@ -81,6 +89,7 @@ def fold(before: State, events: Iterable[Event]) -> State:
 
 
 def _add(state: State, own: Callable[[str], Progress], event: Event) -> None:
+    state.dismissed = isinstance(event, ev.Dismissed)
     match event:
         case ev.TaskStarting():
             if (task := own(event.task)).run != event.run:

@@ -45,7 +45,7 @@ def runs(
 ) -> None:
     """List runs with their tasks, newest first."""
     statuses = tuple(word for each in status or () for word in each.split(","))
-    given = Filter(statuses, started_after(since), search, scope)
+    given = Filter(statuses, started_after(since), (search,) if search else (), scope)
     wanted = found_runs(Store.at(Path()), given, complain)
     shown = islice(wanted, limit or None)
     if as_json:

@@ -47,7 +47,7 @@ def studio(
     ] = 0,
     no_global: NoGlobal = False,
 ) -> None:
-    """Serve a local page with runs, plans, batches and the config."""
+    """Serve a local page on which to review runs, plans and batches, and decide."""
     from chit.surfaces.studio.server import serve
 
     def announce(url: str) -> None:

@@ -18,7 +18,7 @@ def stats(since: Since = None, as_json: AsJson = False) -> None:
 
     Runs that have been cleaned up still count. Rehearsals do not.
     """
-    found = Stats(Store.at(Path()), started_after(since), complain)
+    found = Stats.of(Store.at(Path()), started_after(since), complain)
     if as_json:
         routines = [{"routineId": id} | _json(total) for id, total in found.by_routine.items()]
         models = [{"model": name} | _json(total) for name, total in found.by_model.items()]

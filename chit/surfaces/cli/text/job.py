@@ -9,8 +9,9 @@ from chit.base.wording import count, listing
 from chit.runtime.record.naming import clock
 from chit.services.jobs import handoffs
 from chit.surfaces.cli.text.ending import action_lines, changes, notes, paragraphs
-from chit.surfaces.words import cost
-from chit.views.job import BranchView, JobView, TaskView, gate_actions, merged_actions
+from chit.surfaces.words import cost, why_pending
+from chit.views.job import BranchView, JobView, TaskView
+from chit.views.job_advice import gate_actions, merged_actions, next_actions
 from chit.views.run import RunView
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def job_text(view: JobView, trace: bool = False) -> str:
         *(_details(task) for task in view.tasks if trace),
         "\n".join(_troubles(view)),
         "\n".join(drift),
-        action_lines(view.next_actions()),
+        _wrap(view.obstacle.with_help) if view.obstacle else "",
+        action_lines(next_actions(view)),
     )
 
 
@@ -65,7 +67,7 @@ def task_row(task: TaskView) -> tuple[str, str, str, str, str]:
         fate = _fate(task.branch, "no branch") if task.branch else ()
         detail = ", ".join([count(len(task.changed_files), "file"), *fate])
     else:
-        detail = ""
+        detail = one_line(why_pending(task), 40) if task.waits_for else ""
     elapsed = duration(task.elapsed_ms / 1000) if task.progress.run else ""
     return task.id, task.status, task.run_id or "", elapsed, detail
 
