@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, commands, editing, forks, orchestration, runs, sweep
+from tests.bench import cluster, commands, editing, forks, orchestration, runs, studio, sweep
 from tests.bench.harness import Bench
 
 BENCHMARKS = {
@@ -23,6 +23,8 @@ BENCHMARKS = {
         commands.history,
         runs.many_calls,
         orchestration.warm_status,
+        studio.studio_runs,
+        studio.studio_branches,
         runs.background,
         orchestration.batch,
         cluster.cluster,

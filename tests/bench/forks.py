@@ -15,13 +15,13 @@ def item(work):
     return routine(*steps, {"id": "test", "check": "true"}, input="n", repeat={"until": until})
 
 
-def each_project(bench, work):
+def each_project(bench, work, files=5000):
     fork = EACH | {"inputs": {"n": "{{ item }}"}}
     routines = {
         "item": item(f"{work}; echo x > f{{{{ inputs.n }}}}"),
         "r": routine(fork, input="list", allow=["many-calls"]),
     }
-    return bench.project(bench.files(5000, "src"), **routines)
+    return bench.project(bench.files(files, "src"), **routines)
 
 
 def each_command(bench, count):

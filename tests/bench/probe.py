@@ -6,6 +6,7 @@ Imports come first and the work is forked, so a tool, a view or a call is measur
 import json
 import os
 import sys
+import threading
 import time
 from contextlib import closing
 from functools import partial
@@ -46,6 +47,8 @@ def view(line):
     path, _, query = f"/api/{address}".partition("?")
     scope = {"type": "http", "method": method, "path": path, "query_string": query.encode()}
     app, sent = studio_app(Path.cwd(), True), []
+    for thread in set(threading.enumerate()) - {threading.main_thread()}:
+        thread.join()
     anyio.run(anyio.sleep, 0)
 
     async def send(message):
@@ -66,7 +69,7 @@ def call(line):
 
 
 line = sys.argv[1]
-surfaces = {"chit_": tool, "chit.": call, "GET ": view, "POST ": view, "": command}
+surfaces = {"chit_": tool, "chit.": call, "GET ": view, "": command}
 work = next(surface for start, surface in surfaces.items() if line.startswith(start))(line)
 start = time.perf_counter()
 if not (pid := os.fork()):

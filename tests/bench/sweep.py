@@ -128,7 +128,7 @@ CASES = {
         chit install r --as claude-skill --to skills; chit uninstall r --to skills""",
     (iterations, 10): f"chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1",
     (live_steps, 30): """
-        chit ps; chit_status(); GET runs; POST runs/last/stop; ! chit wait
+        chit ps; chit_status(); GET runs; chit stop last; ! chit wait
         chit resume --background; chit stop last; ! chit wait""",
     (reply_kilobytes, 1_000): f"""
         chit run r; {VIEWS}; GET runs/last/output; GET runs/last/step?step=s0@1

@@ -49,10 +49,10 @@ class Studio:
         assert url.port, "Studio printed no address"
         self._port, self._token = url.port, url.fragment.removeprefix("token=")
 
-    def request(self, method, path, **headers):
+    def request(self, method, path, body=None, **headers):
         headers = {"Authorization": f"Bearer {self._token}"} | headers
         with closing(HTTPConnection("127.0.0.1", self._port, _PATIENCE_SECONDS)) as connection:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, body and json.dumps(body), headers)
             response = connection.getresponse()
             return {"status": response.status, "body": json.loads(response.read())}
 

@@ -12,6 +12,8 @@ _SPOKEN_SPAN = re.compile(r"\b(\d+m ?)?\d+(\.\d+)?m?s\b")
 RANDOM_RUN = re.compile(r"\brun-[0-9a-f]{8}\b")
 _RANDOM_SCOPE = re.compile(r"\bonce-[0-9a-f]{8}\b")
 _POOL = re.compile(r"(?<=/sandboxes/)[0-9a-f]{12}")
+_HASH = re.compile(r"[0-9a-f]{64}")
+_DAY = re.compile(r"^\d{4}-\d\d-\d\d$")
 _FILLER = re.compile("~{50,}")  # What the tours make long texts of.
 _OBJECT = re.compile(r"\b([0-9a-f]{12})([0-9a-f]{28})?\b")
 
@@ -31,6 +33,8 @@ def timeless(value, key=None):
             return 1
         case str() if key in _SPOKEN_SPANS:
             return _SPOKEN_SPAN.sub("<time>", value)
+        case str() if key == "seen" and _HASH.fullmatch(value):
+            return "<version>"
         case "bubblewrap" | "landlock" if key == "jail":
             return "<jail>"
         case "bubblewrap holds" | "landlock holds":
@@ -79,6 +83,7 @@ class Ids:
                 for text, stand_in in self.named.items():
                     value = value.replace(text, stand_in)
                 value = _FILLER.sub(lambda found: f"<{len(found[0])} tildes>", value)
+                value = _DAY.sub("<day>", value)
                 value = _POOL.sub("<pool>", value)
                 value = _RANDOM_SCOPE.sub(self._scope, value)
                 return _OBJECT.sub(self._commit, RANDOM_RUN.sub(self._run, value))

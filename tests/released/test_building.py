@@ -2,6 +2,9 @@
 
 from tests.released import sample
 from tests.released.sample import makes
+from tests.support.forks import attempts
+from tests.support.jobs import EDIT
+from tests.support.routines import routine
 
 
 def test_building_on_runs(touring):
@@ -17,6 +20,7 @@ def test_building_on_runs(touring):
     tour.cli("run edit --reuse run-first --json", id="run-again")
     tour.cli("trace run-second --replies")
     tour.cli("stats --json")
+    tour.api("stats")
     with tour.launching():
         id = tour.tool("revise", run_id="run-second", text="<c>")["run_id"]
     place.release()
@@ -29,3 +33,9 @@ def test_building_on_runs(touring):
     merged = tour.cli("batch merge sweep --check true --json")
     tour.ids.named |= {task["commit"]: f"<commit of {task['id']}>" for task in merged["tasks"]}
     tour.tool("batch_merge", batch_id="sweep")
+
+    tour.state = "forked"
+    place.config(edit=EDIT, tries=routine(attempts([{}], routine="edit", inputs={"task": "<a>"})))
+    place.script(makes("a", write={"tried.txt": "a\n"}))
+    place.chit("run", "tries", env={"CHIT_RUN_ID": "run-tries"})
+    tour.api("runs/run-tries/fork?fork=fix@1")

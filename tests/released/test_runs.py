@@ -2,6 +2,7 @@
 
 import json
 import signal
+from urllib.parse import urlencode
 
 from tests.released import sample
 from tests.released.place import WAIT
@@ -67,7 +68,11 @@ def test_runs_that_end(touring):
         tour.api(f"runs/run-loop/{view}")
     for step in ("verify@1", "review@1", "build@2", "none@1"):
         tour.api(f"runs/run-loop/step?step={step}")
-    tour.api("runs/run-loop/stop", "POST")
+    tour.api(
+        f"diff?{urlencode(tour.studio.request('GET', '/api/runs/run-loop')['body']['change'])}"
+    )
+    tour.api("waiting")
+    tour.api("runs?q=a&status=succeeded")
 
     tour.state = "in conflict"
     place.write({"a.txt": "mine\n"})
@@ -157,7 +162,7 @@ def test_runs_that_wait(touring):
     tour.api("runs/run-live/steps")
 
     tour.state = "cancelled"
-    tour.api("runs/run-live/stop", "POST")
+    tour.decide("run-live", "Stop run")
     tour.cli("wait run-live --json")
     glance(tour, "run-live")
 

@@ -68,6 +68,8 @@ def test_checking_and_inspecting(touring):
     tour.tool("inspect", target="torn.json")
     tour.tool("start", recipe="faulty", task="text")
     tour.api("config")
+    tour.api("routines")
+    tour.api("routines/edit")
 
     tour.state = "always"
     tools = tour.mcp.request("tools/list")["result"]["tools"]

@@ -5,6 +5,7 @@ import re
 import shlex
 from contextlib import contextmanager
 from functools import cached_property
+from urllib.parse import urlencode
 
 from tests.released.servers import serving
 from tests.released.stand_ins import RANDOM_RUN, Ids, at_any_phase, timeless
@@ -50,10 +51,18 @@ class Tour:
         self.keep(" ".join([f"chit_{name}", *_words(arguments)]), answer)
         return answer.get("result")
 
-    def api(self, path, method="GET", **headers):
-        answer = self.studio.request(method, f"/api/{path}", **headers)
+    def api(self, path, method="GET", **more):
+        answer = self.studio.request(method, f"/api/{path}", **more)
         self.keep(f"{method} /api/{path}", answer)
         return answer["body"]
+
+    def decide(self, id, label):
+        """Press a run's button, and confirm what it shows."""
+        offers = self.studio.request("GET", f"/api/runs/{id}/next")["body"]["offers"]
+        (offer,) = (each for each in offers if each.get("label") == label)
+        named = {"command": offer["command"], "seen": offer["seen"]}
+        shown = self.api(f"preview/{id}?{urlencode(named)}")["shown"]
+        self.api(f"decide/{id}", "POST", body=named | {"shown": shown, "once": label})
 
     def keep(self, request, answer):
         for word, pattern in _VARYING.items():

@@ -1,1 +1,1 @@
-"""Studio: a local page that shows runs, plans, batches and the config."""
+"""Studio: a local page on which to find runs, plans and batches, read them and decide."""

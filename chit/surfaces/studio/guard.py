@@ -41,6 +41,8 @@ def _refusal(scope: Scope, token: str) -> Response | None:
     help = "open the address that `chit studio` printed; each start makes a new one"
     if not _LOCAL_HOST.fullmatch(headers.get("host", "")):
         return JSONResponse({"message": "Studio answers only to localhost", "help": help}, 403)
+    if headers.get("origin") not in (None, f"http://{headers['host']}"):
+        return JSONResponse({"message": "Studio answers only its own page", "help": help}, 403)
     given = headers.get("authorization", "").encode()
     if _PAGE.fullmatch(scope["path"]) or secrets.compare_digest(given, f"Bearer {token}".encode()):
         return None

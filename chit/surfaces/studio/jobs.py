@@ -1,60 +1,53 @@
-"""Plans and batches: the lists, and one in full."""
+"""One plan or batch in full."""
 
+from dataclasses import asdict
 from graphlib import TopologicalSorter
-from itertools import islice
 
-from chit.base.actions import Action
-from chit.base.errors import ChitError
 from chit.base.json_values import Json, present
 from chit.base.plain_text import one_line
-from chit.ir.tasks import Kind
-from chit.runtime.record.store import Store
-from chit.services.jobs.job import Job, jobs, look_up
-from chit.surfaces.formats.job_json import head_json, summary_json, task_json
-from chit.surfaces.studio.runs import PAGE, figures_json, pages, problem
+from chit.services.jobs.job import Job
+from chit.services.jobs.merge_report import last_report
+from chit.surfaces.formats.job_json import head_json, task_json
+from chit.surfaces.studio.deciding.desk import Desk
+from chit.surfaces.studio.deciding.for_jobs import job_offers, task_offers
+from chit.surfaces.studio.texts import figures_json, pages, printed, problem
 from chit.surfaces.studio.topology import MOST_STEPS
-from chit.surfaces.words import cost
+from chit.surfaces.words import cost, why_pending
 from chit.views.job import JobView, TaskView
 
-
-def listing(store: Store, kind: Kind, start: int) -> Json:
-    damage: list[ChitError] = []
-    wanted = (job for job in jobs(store, damage.append) if job.kind == kind)
-    found = list(islice(wanted, start, start + PAGE + 1))
-    views = (JobView(job, ask_git=False) for job in found[:PAGE])
-    return {
-        "project": str(store.root),
-        "jobs": [summary_json(view) | _standing(view) for view in views],
-        "damage": [problem(error) for error in damage[:3]],
-        **pages(start, PAGE, start + len(found)),
-    }
+_PAGE = 50
 
 
-def overview(store: Store, name: str, start: int) -> Json:
+def overview(desk: Desk, name: str, start: int) -> Json:
     """A job, with one page of its tasks."""
-    if not (job := look_up(store, name)):
-        raise ChitError(f"there is no plan or batch `{name}` in {store.root}")
-    view = JobView(job)
-    # Each run has a page here, which is what `chit trace` would show.
-    actions = (a for a in view.next_actions() if not (isinstance(a, Action) and a.verb == "trace"))
+    view = JobView(job := desk.job(name))
+    tasks = sorted(view.tasks, key=_urgency)[start : start + _PAGE]
     return {
         **head_json(view, full=True),
-        **_standing(view),
+        "id": view.id,
+        "status": view.standing,
         "kind": job.kind,
         "createdAt": job.state.created_at,
         "cost": cost(view.spend, view.is_running),
-        "next": [(str(action), action.why) for action in actions],
+        "offers": [offer.json() for offer in job_offers(view)],
+        "obstacle": view.obstacle and problem(view.obstacle),
+        "merge": _merge(view),
         "total": len(view.tasks),
-        "tasks": [_task(view, task) for task in view.tasks[start : start + PAGE]],
+        "tasks": [_task(view, task) for task in tasks],
         "graph": _graph(job) if len(view.tasks) <= MOST_STEPS else None,
-        "states": {t.id: present(status=t.standing, key=_link(job, t)) for t in view.tasks},
-        **pages(start, PAGE, len(view.tasks)),
+        "states": {t.id: present(status=_status(t), key=_link(job, t)) for t in view.tasks},
+        **pages(start, _PAGE, len(view.tasks)),
     }
 
 
-def _standing(view: JobView) -> Json:
-    group = "Live" if view.standing == "running" else "Past" if view.is_over else "Waiting for you"
-    return {"id": view.id, "status": view.standing, "group": group}
+def _urgency(task: TaskView) -> tuple[bool, bool]:
+    """What needs a person comes first, and then what that holds up."""
+    return not task.needs_person, not any(each.needs_person for each in task.waits_for)
+
+
+def _status(task: TaskView) -> str:
+    """A batch's `review_ready` task is done, but a plan's waits at its gate."""
+    return "at_gate" if task.is_at_gate else task.standing
 
 
 def _task(view: JobView, task: TaskView) -> Json:
@@ -63,11 +56,30 @@ def _task(view: JobView, task: TaskView) -> Json:
     return {
         **task_json(view, task, full=True),
         **(figures_json(task.elapsed_ms, task.spend) if task.progress.run else {}),
-        "status": task.standing,
+        "status": _status(task),
+        "needsYou": task.needs_person,
+        "offers": [offer.json() for offer in task_offers(view, task)],
         "run_id": _link(view.job, task),
         "earlierRuns": [run.id for run in view.job.store.started(task.earlier_runs)] or None,
-        **present(recipe=choice.recipe, manifest=manifest, digest=bound.digest),
+        **present(
+            recipe=choice.recipe,
+            manifest=manifest,
+            digest=bound.digest,
+            reason=why_pending(task) if task.stage == "pending" else None,
+            takenTo=task.taken and task.taken.name,
+        ),
     }
+
+
+def _merge(view: JobView) -> Json | None:
+    """How its last merge went, while that has a bearing."""
+    if view.is_merging:
+        return {"isRunning": True}
+    report = last_report(view.job)
+    if not report or not (report.error or view.merge_branch or view.unmerged):
+        return None
+    tasks = [asdict(each) | {"output": printed(each.output or "")} for each in report.tasks]
+    return asdict(report) | {"tasks": tasks, "branch": view.job.merge_name}
 
 
 def _link(job: Job, task: TaskView) -> str | None:

@@ -1,14 +1,17 @@
-"""A run's patch, a page at a time. The file is mapped, so its size costs no memory."""
+"""A diff, a page at a time. The file is mapped, so its size costs no memory."""
 
 import mmap
 import re
 from bisect import bisect_right
-from dataclasses import asdict, dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 from chit.base.errors import ChitError, UsageError
-from chit.base.json_values import Json
+from chit.base.json_values import Json, present
 from chit.base.plain_text import unbroken
-from chit.runtime.record.events import Patch
+from chit.views.change import ChangedFile, Diff, TreePair
 from chit.views.run import RunView
 
 PAGE_LINES = 1_000
@@ -16,6 +19,7 @@ PAGE_BYTES = 300_000
 PAGE_FILES = 100
 LONGEST_LINE = 2_000
 
+_MOST_DIFFS_KEPT = 16
 _WINDOW_BYTES = 16 << 20
 _FILE = b"\ndiff --git "
 _HUNK = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
@@ -35,25 +39,34 @@ class _Cursor:
         return "-".join(map(str, (self.offset, *(self.numbers or ()))))
 
 
-def page(view: RunView, at: str) -> Json:
-    """One page of the patch. `at` is a cursor that an earlier page gave, or empty."""
+def of_run(view: RunView, at: str) -> Json:
+    if not view.change:
+        raise ChitError(f"{view.id} has no patch")
+    file = str(view.patch_file) if view.patch else None
+    return between(view.run.root, view.change, at, view.flagged) | {"file": file}
+
+
+def between(root: Path, trees: TreePair, at: str, flagged: Container[str] = ()) -> Json:
+    """One page of a diff. `at` is a cursor that an earlier page gave, or empty."""
     if not (found := _CURSOR.fullmatch(at or "0")):
         raise UsageError("`at` in the address is not a place in a patch", "remove it")
     cursor = _Cursor(int(found[1]), (int(found[2]), int(found[3])) if found[2] else None)
-    path = view.patch_file
-    if not view.patch:
-        raise ChitError(f"{view.id} has no patch")
-    if not path.is_file() or not path.stat().st_size:
-        raise _damaged(view)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        starts = _file_starts(text)
-        if len(starts) != len(view.patch.changes):
-            raise _damaged(view)
-        return _page(view.patch, text, starts, cursor) | {"file": str(path)}
+    diff, starts = _prepared(root, trees)
+    with _mapped(diff) as text:
+        cursor.offset = min(cursor.offset, len(text) - 1)
+        return _page(diff.files, flagged, text, starts, cursor)
 
 
-def _damaged(view: RunView) -> ChitError:
-    return ChitError(f"{view.patch_file} is missing, or is not the patch that the run wrote")
+@lru_cache(_MOST_DIFFS_KEPT)
+def _prepared(root: Path, trees: TreePair) -> tuple[Diff, list[int]]:
+    if not (diff := Diff(root, trees)).files:
+        raise ChitError("no file differs")
+    with _mapped(diff) as text:
+        return diff, _file_starts(text)
+
+
+def _mapped(diff: Diff) -> mmap.mmap:
+    return mmap.mmap(diff.text.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _file_starts(text: mmap.mmap) -> list[int]:
@@ -74,11 +87,24 @@ def _find(text: mmap.mmap, wanted: bytes, start: int) -> int:
     return -1
 
 
-def _page(patch: Patch, text: mmap.mmap, starts: list[int], cursor: _Cursor) -> Json:
+def _page(
+    files: Sequence[ChangedFile],
+    flagged: Container[str],
+    text: mmap.mmap,
+    starts: list[int],
+    cursor: _Cursor,
+) -> Json:
     def change(index: int) -> Json:
-        found = patch.changes[index]
-        shown = {"path": unbroken(found.path), "flagged": found.path in patch.flagged}
-        return asdict(found) | shown | {"at": str(starts[index])}
+        status, path, old_path, insertions, deletions = files[index]
+        return {
+            "status": status,
+            "path": unbroken(path),
+            **present(oldPath=old_path and unbroken(old_path)),
+            "insertions": insertions,
+            "deletions": deletions,
+            "flagged": path in flagged or old_path in flagged,
+            "at": str(starts[index]),
+        }
 
     ends = [*starts[1:], len(text)]
     begin, first = cursor.offset, bisect_right(starts, cursor.offset) - 1
@@ -97,6 +123,7 @@ def _page(patch: Patch, text: mmap.mmap, starts: list[int], cursor: _Cursor) -> 
                 lines_left, bytes_left = lines_left - 1, bytes_left - len(line["text"])
     listed = range(start := first - first % PAGE_FILES, min(start + PAGE_FILES, len(starts)))
     return {
+        "total": len(files),
         "files": [change(index) for index in listed],
         "filesBefore": str(starts[start - PAGE_FILES]) if start else None,
         "filesAfter": str(starts[listed.stop]) if listed.stop < len(starts) else None,

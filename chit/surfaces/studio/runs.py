@@ -1,78 +1,56 @@
-"""The list of runs, and one run as a whole."""
+"""One run as a whole."""
 
-from itertools import islice
-
-from chit.base.errors import ChitError, explained
 from chit.base.json_values import Json, present
-from chit.base.plain_text import duration, one_line
+from chit.base.plain_text import one_line
 from chit.runtime.record.receipt_json import summary_json
-from chit.runtime.record.run import Run
-from chit.runtime.record.spend import Spend
-from chit.runtime.record.store import Store
-from chit.surfaces.words import cost, price
+from chit.surfaces.studio import forks
+from chit.surfaces.studio.deciding.desk import Desk
+from chit.surfaces.studio.texts import figures_json, printed
+from chit.surfaces.words import cost
 from chit.views.run import RunView
-from chit.views.run_cache import RunCache
 
-PAGE = 50
 _TONES = {"fault": "bad", "pause": "warn", "warning": "warn", "note": "note"}
 
 
-def listing(store: Store, cache: RunCache, start: int) -> Json:
-    """Every live run, however old, and one page of the others."""
-    live = store.live()
-    past = list(islice((run for run in store.runs() if run not in live), start, start + PAGE + 1))
-    rows = [_row(run, cache) for run in live]
+def summary(view: RunView) -> Json:
     return {
-        "project": str(store.root),
-        "live": [row for _, row in sorted(rows, key=lambda each: -each[0])],
-        "past": [_row(run, cache)[1] for run in past[:PAGE]],
-        **pages(start, PAGE, start + len(past)),
+        **summary_json(view.receipt),
+        **figures_json(view.elapsed_ms, view.spend),
+        "status": view.standing,
+        "about": one_line(view.receipt.task, 300),
     }
-
-
-def pages(start: int, size: int, total: int) -> Json:
-    """Where the pages before and after this one start, if there are any."""
-    return {
-        "before": max(start - size, 0) if start else None,
-        "after": start + size if start + size < total else None,
-    }
-
-
-def _row(run: Run, cache: RunCache) -> tuple[int, Json]:
-    """When a run started, and its row."""
-    try:
-        with cache.current(run) as view:
-            return view.launch.at, _summary(view)
-    except (ChitError, OSError):
-        return 0, {"runId": run.id, "status": "damaged"}
-
-
-def figures_json(elapsed_ms: int, spend: Spend) -> Json:
-    return {"time": duration(elapsed_ms / 1000), "price": price(spend)}
-
-
-def problem(error: ChitError | OSError) -> Json:
-    return present(message=str(error), help=explained(error).help)
 
 
 def overview(view: RunView) -> Json:
-    return _summary(view) | present(
+    return summary(view) | present(
+        version=view.receipt.version,
+        isLive=view.is_running,
         cost=cost(view.spend, view.is_running),
         iterations=view.iterations_begun if view.launch.loops else None,
         recipe=view.launch.recipe,
         sources=view.launch.sources,
         stopping=view.is_stopping,
         files=len(view.changes),
+        change=view.change and view.change._asdict(),
         hasOutput=bool(view.output),
+        forks=list(map(forks.tab, view.forks)),
         notices=[
-            present(tone=_TONES[n.kind], message=n.message, help=n.help) for n in view.notices
+            present(tone=_TONES[n.kind], message=printed(n.message), help=n.help)
+            for n in view.notices
         ],
     )
 
 
-def what_next(view: RunView) -> Json:
-    applied = view.patch_state == "applied" and view.launch.place == "sandbox"
-    return {"applied": applied, "advice": [(str(each), each.why) for each in view.next_actions]}
+def what_next(desk: Desk, cached: RunView) -> Json:
+    """All of a run's page that git, or its job, has a say in."""
+    offered = desk.for_run(cached)
+    view, task = offered.view, offered.task
+    return present(
+        version=view.receipt.version,
+        applied=view.patch_state == "applied" and view.launch.place == "sandbox",
+        task=task and present(id=task.id, refusal=task.error if task.is_refused else None),
+        offers=[offer.json() for offer in offered.offers],
+    )
 
 
 def details(view: RunView) -> Json:
@@ -90,8 +68,3 @@ def details(view: RunView) -> Json:
         "Files": str(view.run.shown(view.run.folder)),
     }
     return {"facts": present(**facts), "inputs": view.inputs}
-
-
-def _summary(view: RunView) -> Json:
-    figures = figures_json(view.elapsed_ms, view.spend)
-    return summary_json(view.receipt) | figures | {"about": one_line(view.receipt.task, 200)}

@@ -9,10 +9,9 @@ from itertools import chain
 from chit.base.errors import ChitError
 from chit.base.json_values import Json, present
 from chit.base.plain_text import duration, one_line
-from chit.runtime.record.events import Address, Signal, branches_around, fork_of
+from chit.runtime.record.events import Address, CommandResult, Signal, branches_around, fork_of
 from chit.runtime.record.naming import declared_path, step_path
-from chit.surfaces.studio.runs import figures_json, pages
-from chit.surfaces.studio.texts import excerpt
+from chit.surfaces.studio.texts import excerpt, figures_json, pages, printed
 from chit.surfaces.words import branch_remarks, cost, fork_summary, judgement, who
 from chit.views.fork import ForkBranchView, ForkView
 from chit.views.run import Entry, RunView
@@ -20,6 +19,7 @@ from chit.views.step import JudgementView, StepView
 
 PAGE = 200
 _MOST_BRANCHES = 50
+_MOST_ACTIVITIES = 100
 _TELLING_FIRST = ("won", "running", "failed", "waiting", "stopped", "conflicted", "done", "lost")
 
 
@@ -37,7 +37,7 @@ def key(address: Address) -> str:
 
 def timeline(view: RunView, start: int, selected: str) -> Json:
     """A page of rows, and the state of each step in the selected step's iteration, or the last."""
-    clock, chosen = _busy_clock(view), _find(view, selected)
+    clock, chosen = _busy_clock(view), address_of(view, selected)
     entries = view.timeline(opened=chosen)
     begins: dict[int, int] = {}
     ends: dict[int, int] = {}
@@ -63,7 +63,7 @@ def timeline(view: RunView, start: int, selected: str) -> Json:
 
 
 def detail(view: RunView, selected: str) -> Json:
-    if not (address := _find(view, selected)):
+    if not (address := address_of(view, selected)):
         raise ChitError(f"{view.id} has no step `{selected}`", "choose one in the timeline")
     if address[-1].branch:
         return _branch_detail(view, ForkBranchView(view.receipt, address))
@@ -83,20 +83,32 @@ def _step_detail(view: RunView, step: StepView) -> Json:
         cost=cost(step.spend) if step.spend.calls else None,
         tree=tree,
         isPatchTree=view.patch and tree == view.patch.tree,
-        error=step.error,
+        error=step.error and printed(step.error),
         signals=list(map(_signal, step.signals)),
+        activities=[one_line(line, 200) for line in step.activities[-_MOST_ACTIVITIES:]]
+        if step.kind == "call"
+        else None,
         prompt=excerpt(view.run, step.prompt) if step.prompt else None,
         output=excerpt(view.run, step.output) if step.output and not step.checks else None,
         isJson=step.is_json,
         otherReplies=[excerpt(view.run, reply) for reply in step.unused_replies],
-        checks=[asdict(c) | {"time": duration(c.elapsed_ms / 1000)} for c in step.checks],
+        checks=list(map(_check, step.checks)),
+        printing=printed(step.output_so_far) or None,
     )
+
+
+def _check(check: CommandResult) -> Json:
+    return asdict(check) | {
+        "time": duration(check.elapsed_ms / 1000),
+        "output": printed(check.output),
+    }
 
 
 def _branch_detail(view: RunView, branch: ForkBranchView) -> Json:
     """Its step's, if that has started, and its own."""
     step = _step_detail(view, branch.step) if branch.step else {}
     step.pop("error", None)  # The remarks have it.
+    report = excerpt(view.run, branch.report) if branch.report else None
     own = present(
         path=branch.path,
         label=view.receipt.label_at(branch.address),
@@ -104,7 +116,8 @@ def _branch_detail(view: RunView, branch: ForkBranchView) -> Json:
         tree=branch.tree,
         isPatchTree=branch.tree == view.patch.tree if branch.tree and view.patch else None,
         remarks=branch_remarks(branch),
-        report=excerpt(view.run, branch.report) if branch.report else None,
+        report=report and report | {"text": printed(report["text"])},
+        change=branch.change and branch.change._asdict(),
     )
     return {"signals": [], "otherReplies": [], "checks": []} | step | _branch_row(branch) | own
 
@@ -114,7 +127,7 @@ def _fork_detail(fork: ForkView) -> Json:
     return present(why=fork.why, branches=list(map(_branch_row, branches)), moreBranches=more)
 
 
-def _find(view: RunView, selected: str) -> Address:
+def address_of(view: RunView, selected: str) -> Address:
     """The step or the branch with this key, or else `()`."""
     known = chain(view.receipt.steps, view.receipt.branches) if selected else ()
     return next((address for address in known if key(address) == selected), ())
@@ -150,7 +163,7 @@ def _step_row(view: RunView, step: StepView) -> Json:
         again=bool(step.again) or None,
         kind="writer" if step.writes else step.kind,
         who=fork_summary(view.fork(step.address)) if step.is_fork else who(step),
-        status=_status(step),
+        status=step.standing,
         activity=one_line(step.activity) if step.activity and step.status == "running" else None,
         **figures_json(step.elapsed_ms, step.spend),
     )
@@ -169,12 +182,6 @@ def _branch_row(branch: ForkBranchView) -> Json:
         status=branch.standing,
         **figures_json(branch.elapsed_ms, branch.spend),
     )
-
-
-def _status(step: StepView) -> str:
-    """A review that answered, but with a no, is `unmet`: a tick would read as its approval."""
-    unmet = any(signal.decision != "converged" for signal in step.signals)
-    return "unmet" if unmet and step.status == "ok" else step.status
 
 
 def _judgement_row(judged: JudgementView) -> Json:
@@ -226,7 +233,7 @@ def _states(view: RunView, chosen: Address) -> Json:
         if not step.is_branch and is_shown(step.address):
             states[declared_path(step.address)] = {
                 "key": key(step.address),
-                "status": _status(step),
+                "status": step.standing,
             }
     for judged in view.judgements:
         is_last = shown.get(judged.within) == judged.iteration

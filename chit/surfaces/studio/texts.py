@@ -1,12 +1,17 @@
-"""Users' and models' text, bounded and with nothing hidden in it."""
+"""What all of Studio's answers share: text that is bounded and hides nothing, figures and pages."""
 
 from typing import Any
 
-from chit.base.json_values import Json
-from chit.base.plain_text import inert
+from rich.text import Text as Styled
+
+from chit.base.errors import ChitError, explained
+from chit.base.json_values import Json, present
+from chit.base.plain_text import duration, inert
 from chit.base.wording import count
 from chit.runtime.record.events import Stored, Text
 from chit.runtime.record.run import Run
+from chit.runtime.record.spend import Spend
+from chit.surfaces.words import price
 
 LONGEST = 100_000
 
@@ -21,6 +26,27 @@ def showable(value: Any) -> Any:
     if isinstance(value, dict):
         return {inert(key): showable(item) for key, item in value.items()}
     return [showable(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def problem(error: ChitError | OSError) -> Json:
+    return present(message=str(error), help=explained(error).help)
+
+
+def printed(output: str) -> str:
+    """A command's output as a terminal would leave it, less its colours."""
+    return Styled.from_ansi(output.replace("\r\n", "\n")).plain
+
+
+def figures_json(elapsed_ms: int, spend: Spend) -> Json:
+    return {"time": duration(elapsed_ms / 1000), "price": price(spend)}
+
+
+def pages(start: int, size: int, total: int) -> Json:
+    """Where the pages before and after this one start, if there are any."""
+    return {
+        "before": max(start - size, 0) if start else None,
+        "after": start + size if start + size < total else None,
+    }
 
 
 def excerpt(run: Run, text: Text) -> Json:

@@ -1,4 +1,4 @@
-"""The Program that a run was given, as nested graphs for the page to lay out."""
+"""A Program's agents, and its steps as nested graphs for the page to lay out."""
 
 from collections import defaultdict
 from functools import reduce
@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from operator import or_
 
 from chit.base.json_values import Json, present
+from chit.ir.agents import Agent
 from chit.ir.program import Program
 from chit.views.picture import Box, Group, Picture
 
@@ -13,29 +14,37 @@ MOST_STEPS = 1_500
 
 
 def describe(program: Program) -> Json:
-    steps = sum(len(member.steps) for member in program.family)
     agents = dict.fromkeys(  # Attempts run one routine with several profiles, or with the same.
         (name if member is program else f"{member.id}: {name}", agent)
         for member in reversed(program.family)
         for name, agent in member.agents.items()
     )
-    return {
-        "steps": steps,
-        "graph": _graph(Picture(program.id, program)) if steps <= MOST_STEPS else None,
-        "agents": [
-            present(
-                name=f"{name}, fallback {index}" if index else name,
-                binding=str(profile),
-                effort=profile.effort,
-                permission=agent.permission,
-                shell=agent.shell,
-                env=profile.env,
-                instructions=agent.instructions,
-            )
-            for name, agent in agents
-            for index, profile in enumerate(agent.profiles)
-        ],
-    }
+    rows = (row for name, agent in agents for row in agent_rows(name, agent))
+    return drawing(program) | {"agents": list(rows)}
+
+
+def drawing(program: Program) -> Json:
+    steps = sum(len(member.steps) for member in program.family)
+    graph = _graph(Picture(program.id, program)) if steps <= MOST_STEPS else None
+    return {"steps": steps, "graph": graph}
+
+
+def agent_rows(name: str, agent: Agent) -> list[Json]:
+    """One for each of its profiles."""
+    return [
+        present(
+            name=f"{name}, fallback {index}" if index else name,
+            profile=profile.name,
+            binding=str(profile),
+            effort=profile.effort,
+            permission=agent.permission,
+            shell=agent.shell,
+            session=agent.session is not None,
+            env=profile.env,
+            instructions=agent.instructions,
+        )
+        for index, profile in enumerate(agent.profiles)
+    ]
 
 
 def _graph(picture: Picture) -> Json:

@@ -1,6 +1,5 @@
 """Studio's page, in headless Chromium."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,52 +8,17 @@ from tests.support.routines import read, routine, write
 from tests.surfaces import forked
 from tests.surfaces.studio.driver import (
     MARKUP,
+    button,
     copy_run,
     held_until,
     implement,
     launch,
+    node,
     studio_in,
     task,
 )
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium")
-    assert chromium, "tests/support/install-tools installs chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
-    return expect
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script throws, the CSP is crossed, or a request shows the token."""
-    faults, requests = [], []
-    with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        page.on("request", requests.append)
-        yield page
-    assert faults == []
-    for request in requests:
-        assert request.url.startswith("http://127.0.0.1:") and "token" not in request.url
-        assert not request.headers.get("referer")
-
-
-def node(page, path):
-    return page.locator(f'.node[data-path="{path}"] > a')
 
 
 def test_a_live_run_from_its_start_to_its_patch(project, page, expect):
@@ -79,7 +43,7 @@ def test_a_live_run_from_its_start_to_its_patch(project, page, expect):
             finally:
                 run.kill()
         expect(page.get_by_role("status")).to_have_text("converged")
-        expect(page.locator(".entries h2")).to_have_text(["Past"])
+        expect(page.locator(".entries h2")).to_have_text(["Waiting for you"])
         expect(entry).to_be_focused()
         expect(page.locator(".row", has_text="review").locator(".price")).to_have_text(
             ["unknown"] * 2
@@ -94,7 +58,8 @@ def test_a_live_run_from_its_start_to_its_patch(project, page, expect):
         expect(page.locator(".step")).to_be_focused()
         page.keyboard.press("Escape")
         expect(rows.first).to_be_focused()
-        page.keyboard.press("Shift+Tab")
+        rows.last.focus()
+        page.keyboard.press("Tab")
         page.keyboard.press("ArrowRight")
         expect(node(page, "review")).to_be_focused()
         page.go_back()
@@ -122,14 +87,16 @@ def test_the_keyboard_stops_a_run(project, page, expect):
         try:
             page.goto(studio.url)
             page.get_by_role("button", name="Stop run", exact=True).press("Enter")
-            expect(page.get_by_role("button", name="Press again to stop")).to_be_focused()
+            expect(button(page, "Cancel")).to_be_focused()
+            expect(button(page, "Confirm")).to_be_enabled()
             assert not studio.get("runs/last")["stopping"]
+            page.keyboard.press("Tab")
             page.keyboard.press("Enter")
             assert run.wait(60) == 130
         finally:
             run.kill()
         expect(page.get_by_role("status")).to_have_text("cancelled")
-        expect(page.get_by_role("button", name="chit resume")).to_be_visible()
+        expect(button(page, "Resume")).to_be_visible()
         expect(page.locator("main")).to_be_focused()
 
 
@@ -141,7 +108,10 @@ def test_a_question_is_shown_as_it_was_asked(project, page, expect):
         page.goto(studio.url)
         expect(page.locator(".notice")).to_have_text(f"`gate` asks: {question}")
         expect(page.locator(".entries h2")).to_have_text(["Waiting for you"])
-        expect(page.get_by_role("button", name="--answer yes")).to_be_visible()
+        button(page, "Answer no").click()
+        expect(page.get_by_role("status")).to_have_text("blocked")
+        button(page, "Answer yes").click()
+        expect(page.get_by_role("status")).to_have_text("completed")
 
 
 def test_a_batch_leads_to_its_runs_and_back(project, page, expect):
@@ -150,15 +120,15 @@ def test_a_batch_leads_to_its_runs_and_back(project, page, expect):
     id = launch(project, "batch", {"tasks": tasks})
     with studio_in(project) as studio:
         page.goto(studio.url)
-        page.get_by_role("link", name="Plans").click()
+        page.get_by_role("link", name="Plans", exact=True).click()
         expect(page.get_by_text("No plans yet")).to_be_visible()
-        page.get_by_role("link", name="Batches").click()
+        page.get_by_role("link", name="Batches", exact=True).click()
         expect(page.locator("div.task", has_text="stray")).to_contain_text("outside its claim")
         page.locator("summary").first.click()
         expect(page.locator("details[open] pre")).to_have_text(MARKUP)
         node(page, "good").click()
         expect(page.get_by_role("status")).to_have_text("converged")
-        page.get_by_role("link", name=id).click()
+        page.locator("main").get_by_role("link", name=id).click()
         expect(page.get_by_role("link", name="Batches")).to_have_attribute("aria-current", "page")
         expect(page.get_by_role("heading", level=1)).to_have_text(id)
 
@@ -178,15 +148,13 @@ def test_damage_leaves_the_rest_of_the_page(project, page, expect):
         expect(page.locator("main")).to_contain_text("program.json is damaged")
         expect(page.locator(".row")).to_contain_text("think")
 
-        button = page.get_by_role("link", name="Config 1 error")
-        button.press("Enter")
+        opener = page.get_by_role("link", name="Config 1 error")
+        opener.press("Enter")
         drawer = page.get_by_role("dialog")
         expect(drawer).to_contain_text("chit.config.json:1:")
-        drawer.locator("summary").first.press("Enter")
-        expect(drawer.get_by_text("Adapter").first).to_be_visible()
         page.keyboard.press("Escape")
         expect(drawer).to_be_hidden()
-        expect(button).to_be_focused()
+        expect(opener).to_be_focused()
 
 
 def test_ten_thousand_runs_a_thousand_steps_and_a_huge_patch_come_in_pages(project, page, expect):

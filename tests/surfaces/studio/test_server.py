@@ -39,7 +39,7 @@ def test_it_listens_on_loopback_alone(project):
 
 def test_data_needs_the_token_and_a_local_host(project):
     with studio_in(project) as studio:
-        for path in ("runs", "runs/last", "runs/last/stop", "config", "plans", "unknown"):
+        for path in ("runs", "runs/last", "decide/last", "config", "plans", "unknown"):
             for given in (None, "Bearer wrong", "Bearer \xe9"):
                 assert studio.request(f"/api/{path}", Authorization=given).status == 401
         assert studio.request(f"/api/runs?token={studio.token}", Authorization=None).status == 401
@@ -88,7 +88,7 @@ def test_a_finished_run_and_its_timeline(project, run_id):
         run = studio.get(f"runs/{run_id}")
         assert (run["status"], run["iterations"], run["files"]) == ("converged", 2, 1)
         assert run["cost"].endswith("$0.02 + 2 calls of unknown cost")
-        assert f"chit apply {run_id}" in dict(studio.get(f"runs/{run_id}/next")["advice"])
+        assert [*studio.offers(run_id)] == ["Apply", "Take as a branch", "Revise", "Dismiss"]
 
         steps = studio.get(f"runs/{run_id}/steps")
         rows = {row["key"]: row for row in steps["rows"]}
@@ -132,28 +132,7 @@ def test_damaged_runs_are_listed_among_the_rest_a_page_at_a_time(project, run_id
         assert [row["runId"] for row in first["past"] + second["past"]] == [*copies[::-1], run_id]
         assert (second["before"], second["after"]) == (0, None)
         assert "program.json" in studio.get(f"runs/{copies[0]}/program", 409)["message"]
-        assert "missing" in studio.get(f"runs/{copies[0]}/patch", 409)["message"]
-
-
-def test_only_a_post_with_the_token_stops_a_run(project):
-    project.config(think=routine(read("think")))
-    project.script({"shell": held_until("never")})
-    with project.fork("run", "think") as run, studio_in(project) as studio:
-        try:
-            eventually(project.calls)
-            (live,) = studio.get("runs")["live"]
-            assert studio.get("runs/last/steps")["states"]["think"]["status"] == "running"
-            stop = f"/api/runs/{live['runId']}/stop"
-            assert studio.request(stop).status in (404, 405)
-            assert studio.request(stop, "POST", Authorization=None).status == 401
-            assert not studio.get("runs/last")["stopping"]
-            assert studio.get("runs/last")["cost"] == "no call has ended yet"
-            assert studio.request(stop, "POST").status == 200
-            assert run.wait(60) == 130
-            assert studio.get("runs/last")["status"] == "cancelled"
-            assert "not running" in studio.request(stop, "POST").text
-        finally:
-            run.kill()
+        assert studio.get(f"runs/{copies[0]}/patch")["files"][0]["path"] == "a.html"
 
 
 def test_a_run_that_dies_while_watched_is_interrupted_at_an_unknown_cost(project):
@@ -187,10 +166,10 @@ def test_a_plan_at_its_gate_is_shown_and_left_as_it_is(project):
         assert studio.get("batches")["jobs"] == []
         plan = studio.get(f"jobs/{id}")
         assert [node["id"] for node in plan["graph"]["nodes"]] == ["first", "second"]
-        assert [each["status"] for each in plan["tasks"]] == ["pending", "review_ready"]
-        assert f"chit plan advance {id} --apply first" in dict(plan["next"])
+        assert [each["status"] for each in plan["tasks"]] == ["at_gate", "pending"]
+        assert [*studio.offers(id)] == ["Dismiss", "Commit first", "Send first back"]
         run = studio.get(f"runs/{plan['states']['first']['key']}")
-        assert (run["partOf"], run["digest"]) == (id, plan["tasks"][1]["digest"])
+        assert (run["partOf"], run["digest"]) == (id, plan["tasks"][0]["digest"])
     assert files() == before
 
 
@@ -209,6 +188,7 @@ def test_a_batch_that_nobody_drives_waits_for_a_person(project):
         assert standing() == ("ready_for_review", "Waiting for you")
         project.git("merge", f"chit-batch/{id}/a")
         assert studio.get(f"jobs/{id}")["tasks"][0]["merged"]
+        assert standing() == ("ready_for_review", "Past")
         project.chit("cleanup", id)
         assert standing() == ("cleaned_up", "Past")
         assert "key" not in studio.get(f"jobs/{id}")["states"]["a"]
@@ -227,10 +207,11 @@ def test_a_patch_is_shown_with_all_that_speaks_against_it(project):
         assert [each["path"] for each in page["files"]] == ["a", "b\\nc"]
         assert page["sections"][0]["lines"][-1]["text"] == 'x = "\\u200f" * 100'
         project.write({"a": "mine\n"})
-        assert studio.get("runs/last/next")["advice"][0][1] == "its patch conflicts"
+        assert studio.get("runs/last/next")["offers"][0]["why"] == "its patch conflicts"
         project.write({"a": "old\n"})
         project.git("apply", *project.root.glob(".chit/runs/*/changes.patch"))
-        assert studio.get("runs/last/next") == {"applied": True, "advice": []}
+        assert studio.get("runs/last/next")["applied"]
+        assert studio.waiting() == []
 
 
 def test_no_answer_holds_an_env_value(project):
@@ -241,7 +222,8 @@ def test_no_answer_holds_an_env_value(project):
     project.chit("run", "r")
     views = ["", "/details", "/output", "/steps", "/step", "/patch", "/next", "/program"]
     with studio_in(project) as studio:
-        paths = ["config", "runs", *(f"runs/last{view}" for view in views)]
+        paths = ["config", "runs", "waiting", "stats", "routines", "routines/r"]
+        paths += [f"runs/last{view}" for view in views]
         answers = json.dumps([studio.get(path, step="build@1") for path in paths])
     assert '"KEY"' in answers and "s3cret" not in answers
     with studio_in(project, "--no-global") as studio:

@@ -55,12 +55,15 @@ function fill(node, child) {
   }
   for (const name in { ...before?.props, ...child.props }) {
     const value = child.props[name];
-    if (name === "key" || value === before?.props[name]) continue;
-    if (name.startsWith("on")) node[name] = (event) => void value(event);
+    if (name === "key" || name === "value" || value === before?.props[name]) continue;
+    if (name.startsWith("on")) node[name] = (event) => void value?.(event);
     else if (name === "style")
       node.style.cssText = value ?? ""; // The CSP bars the attribute.
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
   update(node, child.children);
+  // Last, since a list needs its options. What a person has typed stays until the view's changes.
+  const { value } = child.props;
+  if (value !== before?.props.value) node.value = value ?? "";
 }

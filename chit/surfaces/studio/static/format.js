@@ -10,6 +10,9 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 
 export const moment = (at) => MOMENT.format(at);
 
+/** A date such as `2030-01-31`, which has no time zone. */
+export const day = (date) => DAY.format(new Date(`${date}T12:00`));
+
 export function when(at) {
   const today = new Date(at).toDateString() === new Date().toDateString();
   return (today ? TIME : DAY).format(at);

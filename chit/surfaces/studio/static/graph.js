@@ -1,25 +1,53 @@
 // A program's topology in SVG, with each step lit by how it stands.
 
 import { h } from "./dom.js";
+import { count } from "./format.js";
 import { layout } from "./layout.js";
-import { icon, spoken, tabStops, tone } from "./parts.js";
+import { icon, notice, spoken, tabStops, tone } from "./parts.js";
 import { route } from "./route.js";
 
 const PAD = 12;
 const LINE = 15;
+const NOT_STARTED = { status: "not started" };
+const NOTE_FONT = "12px";
 const TITLE = 34;
-const SMALLEST_SCALE = 0.72;
+const SMALLEST_SCALE = 0.92;
+const FRAME = 30; // What the card round a graph takes of its pane.
 const LONGEST_DASHED = 3000; // A browser paints each dash, seen or not.
 const LINES = { data: "reads", order: "waits for", previous: "reads the previous iteration" };
 
-const layouts = new WeakMap();
+const layouts = { across: new WeakMap(), down: new WeakMap() };
 const ruler = document.createElement("canvas").getContext("2d");
+let room = 0;
+
+/** Find how wide a graph may be. True if that has changed, so that the page must be drawn again. */
+export function measureRoom() {
+  const [main, before] = [document.querySelector("main"), room];
+  const { paddingLeft } = getComputedStyle(main);
+  if (main.offsetWidth) room = main.offsetWidth - 2 * parseFloat(paddingLeft) - FRAME;
+  return room !== before;
+}
+
+/** A program's steps, with the key to its lines. One that has not run has no `states`. */
+export function programGraph({ graph: given, steps }, states, href) {
+  if (given) return [graph(given, states, href), legend(given)];
+  return notice({ tone: "note", message: `${count(steps, "step")} are too many to draw.` });
+}
+
+/** Left to right if that can be read in the room that there is, or if downward would be wider. */
+function fitted(given) {
+  const laid = (way) => {
+    if (!layouts[way].has(given)) layouts[way].set(given, measure(given, way === "down"));
+    return layouts[way].get(given);
+  };
+  const { width } = laid("across");
+  return laid(width * SMALLEST_SCALE <= room || width <= laid("down").width ? "across" : "down");
+}
 
 /** `states` has a `status` by node path and, for a node that opens something, a `key` for `href`. */
 export function graph(given, states, href) {
-  if (!layouts.has(given)) layouts.set(given, measure(given));
-  const placed = layouts.get(given);
-  const keys = Object.values(states).flatMap((state) => state.key ?? []);
+  const placed = fitted(given);
+  const keys = Object.values(states ?? {}).flatMap((state) => state.key ?? []);
   const stops = tabStops(keys, route().query.step);
   const linkTo = (key) => ({ href: href(key), ...stops(key) });
   const [width, height] = [placed.width + 8, placed.height + 8];
@@ -68,7 +96,7 @@ export function followRunning() {
   canvas.scrollBy(beyond("left", "right"), beyond("top", "bottom"));
 }
 
-export function legend(given) {
+function legend(given) {
   const edges = (each) => [
     ...each.edges,
     ...each.nodes.flatMap((n) => (n.graph ? edges(n.graph) : [])),
@@ -90,18 +118,32 @@ function textWidth(text, font) {
   return Math.ceil(ruler.measureText(text).width);
 }
 
-function measure({ nodes, edges }) {
+/** The layout goes left to right. Downward, it is given each node on its side, and then mirrored. */
+function measure({ nodes, edges }, isDown) {
+  const turned = (box) => (isDown ? { ...box, width: box.height, height: box.width } : box);
   const sized = nodes.map((node) => {
     const notes = node.notes.filter((note) => note !== node.kind);
-    const widths = notes.map((note) => textWidth(note, "11px"));
+    const widths = notes.map((note) => textWidth(note, NOTE_FONT));
     const title = textWidth(node.title, "600 13px") + (node.path ? 24 : 0);
-    const inner = node.graph && measure(node.graph);
+    const inner = node.graph && measure(node.graph, isDown);
     const head = TITLE + notes.length * LINE + (notes.length ? 2 : 0);
     const width = Math.max(title, ...widths, inner?.width ?? 0) + 2 * PAD;
-    return { ...node, notes, inner, head, width, height: head + (inner ? inner.height + PAD : 0) };
+    const height = head + (inner ? inner.height + PAD : 0);
+    return turned({ ...node, notes, inner, head, width, height });
   });
-  const placed = layout(sized, edges, (label) => (label ? textWidth(label, "11px") + 20 : 0));
-  return { ...placed, edges: h("g.edges", null, placed.edges.map(drawEdge)) };
+  const gap = (label) => (label && !isDown ? textWidth(label, NOTE_FONT) + 20 : 0);
+  const placed = layout(sized, edges, gap);
+  const corner = ({ x, y, height }) =>
+    isDown ? { x: y - height / 2, y: x } : { y: y - height / 2 };
+  return {
+    ...turned(placed),
+    nodes: placed.nodes.map((node) => ({ ...turned(node), ...corner(node) })),
+    edges: h(
+      "g.edges",
+      null,
+      placed.edges.map((edge) => drawEdge(edge, isDown)),
+    ),
+  };
 }
 
 const drawGraph = ({ nodes, edges }, states, linkTo) => [
@@ -109,28 +151,32 @@ const drawGraph = ({ nodes, edges }, states, linkTo) => [
   nodes.map((node) => drawNode(node, states, linkTo)),
 ];
 
-function drawEdge({ line, tainted, from, to, path, label, labelAt: [x, y] }) {
+function drawEdge({ line, tainted, from, to, path, label, labelAt: [along, aside] }, isDown) {
   const far = Math.hypot(to.x - from.x, to.y - from.y) > LONGEST_DASHED;
   const kinds = [line, tainted && "tainted", far && "far"].filter(Boolean).join(" ");
   const marker = tainted ? "arrow-tainted" : line === "again" ? "arrow-again" : "arrow";
+  const mirror = isDown && "matrix(0 1 1 0 0 0)";
+  const across = `translate(${along} ${aside})`;
+  const down = `translate(${aside} ${along + 4})${line === "again" ? " rotate(-90)" : ""}`;
   return [
-    h("path.edge", { class: kinds, d: path, "marker-end": `url(#${marker})` }),
-    label && h("text.label", { class: line, x, y }, label),
+    h("path.edge", { class: kinds, d: path, "marker-end": `url(#${marker})`, transform: mirror }),
+    label && h("text.label", { class: line, transform: isDown ? down : across }, label),
   ];
 }
 
 function drawNode(node, states, linkTo) {
   const { width, height, inner, path } = node;
-  const { key, status = "not started" } = (Object.hasOwn(states, path) && states[path]) || {};
+  const state = path && states && (Object.hasOwn(states, path) ? states[path] : NOT_STARTED);
+  const { key, status } = state || {};
   const opens = key && linkTo(key);
-  const said = [node.title, path && spoken(status), ...node.notes].filter(Boolean).join(", ");
+  const said = [node.title, status && spoken(status), ...node.notes].filter(Boolean).join(", ");
   return h(
     "g.node",
     {
       key: node.id,
-      class: `${node.kind} ${path ? tone(status) : "fixed"}`,
+      class: `${node.kind} ${path ? (status ? tone(status) : "") : "fixed"}`,
       "data-path": path,
-      transform: `translate(${node.x} ${node.y - height / 2})`,
+      transform: `translate(${node.x} ${node.y})`,
     },
     h(
       "a",
@@ -138,7 +184,7 @@ function drawNode(node, states, linkTo) {
       h("rect", { width, height, rx: path ? 7 : 14 }),
       h("text.name", { x: PAD, y: 22 }, node.title),
       node.notes.map((note, index) => h("text.note", { x: PAD, y: 39 + index * LINE }, note)),
-      path && icon(status, { x: width - 25, y: 9 }),
+      status && icon(status, { x: width - 25, y: 9 }),
     ),
     inner &&
       h("g", { transform: `translate(${PAD} ${node.head})` }, drawGraph(inner, states, linkTo)),

@@ -1,11 +1,13 @@
-// Plans and batches: their lists, and one with its tasks. Each task leads to its run.
+// Plans and batches: their lists, and one with its tasks. What needs a person comes first.
 
 import { IDLE, load } from "./api.js";
+import { offers } from "./deciding.js";
 import { h } from "./dom.js";
+import { SECTION_OF, jobEntry } from "./entries.js";
 import { count, moment, number, short } from "./format.js";
 import { graph } from "./graph.js";
-import { badge, commands, empty, facts, icon, line, loaded, notice, pager } from "./parts.js";
-import { section, spoken, text, tone } from "./parts.js";
+import { badge, code, commands, empty, facts, icon, line, loaded, notice } from "./parts.js";
+import { output, pager, section, spoken, text, tone } from "./parts.js";
 import { here, link, route } from "./route.js";
 import { sidebar } from "./sidebar.js";
 
@@ -23,79 +25,73 @@ const KINDS = {
     about: "A batch's tasks run at the same time, and it leaves a branch for each.",
   },
 };
+const DRIFT = "What would run is no longer what was approved.";
+const MERGED = { merged: "done", unchanged: "skipped", left_out: "failed", skipped: "skipped" };
 
-export function jobList(kind) {
-  const { name, noun, about } = KINDS[kind];
-  const slot = load(kind, { from: route().query.older });
-  const { jobs = [], damage = [], project, before } = slot.data ?? {};
-  const entry = (job) => ({
-    id: job.id,
-    status: job.status,
-    title: job.title ?? job.id,
-    at: job.createdAt,
-    about: Object.entries(job[`${noun}s`])
-      .map(([status, n]) => `${n} ${spoken(status)}`)
-      .join(", "),
-    facts: [job.title && job.id],
-  });
-  const groups = { Live: [], "Waiting for you": [], Past: [] };
-  for (const job of jobs) groups[job.group].push(entry(job));
+export function jobList() {
+  const { kind, query } = route();
+  const { name, about } = KINDS[kind];
+  const slot = load(kind, { from: query.older });
+  const { jobs = [], damage = [], before } = slot.data ?? {};
+  const groups = { "Waiting for you": [], Live: [], Past: [] };
+  for (const job of jobs) groups[job.group].push(jobEntry(job));
   const start = commands([[`chit ${name} start FILE`, "see what it would run"]]);
   const none = slot.data && !jobs.length && !damage.length && before == null;
   return {
-    project,
     first: jobs[0]?.id,
     nothing: none && empty(`No ${kind} yet`, h("p", null, about), start),
     list: loaded(slot, (pages) => [damage.map(notice), sidebar(groups, pages)]),
   };
 }
 
-export function jobView(kind, id) {
+export function jobView(id) {
   const from = Number(route().query.from ?? 0);
   return loaded(load(`jobs/${id}`, { from }, IDLE / 2), (job) => {
-    const { name, noun, title } = KINDS[kind];
+    const own = SECTION_OF[job.kind];
     // A run knows the id of what started it, but not whether that is a plan or a batch.
-    if (job.kind !== name) location.replace(link(kind === "plans" ? "batches" : "plans", id));
+    if (![own, "waiting"].includes(route().kind)) location.replace(link(own, id));
     const page = (start) => start != null && here({ from: start });
     const place = `${number(from + 1)}–${number(from + job.tasks.length)} of ${number(job.total)}`;
     return [
-      h(
-        "header.title",
-        null,
-        h(
-          "div.name",
-          null,
-          h("h1", null, job.title ?? job.id),
-          h("span.standing", { role: "status" }, badge(job.status)),
-        ),
-        line(
-          job.title && h("code", null, job.id),
-          moment(job.createdAt),
-          count(job.total, noun),
-          job.maxParallel && `${job.maxParallel} at once`,
-          job.cost,
-        ),
-      ),
+      heading(job, KINDS[own].noun),
       job.drift && notice({ tone: "warn", message: DRIFT, help: job.drift.join("\n") }),
-      job.next.length && h("div.next", null, commands(job.next)),
-      section("Topology", null, h("div.card", null, approval(job), job.graph && drawing(job))),
+      job.obstacle && notice({ tone: "warn", ...job.obstacle }),
+      offers(job.offers, "job"),
+      job.merge && merge(job.merge),
       section(
-        title,
+        KINDS[own].title,
         null,
         pager("Pages of tasks", ["Earlier", page(job.before)], ["Later", page(job.after)], place),
         h("div.card", null, job.tasks.map(task)),
       ),
+      section("Topology", null, h("div.card", null, approval(job), job.graph && drawing(job))),
     ];
   });
 }
 
-const DRIFT = "What would run is no longer what was approved.";
+const heading = (job, noun) =>
+  h(
+    "header.title",
+    null,
+    h(
+      "div.name",
+      null,
+      h("h1", null, job.title ?? job.id),
+      h("span.standing", { role: "status" }, badge(job.status)),
+    ),
+    line(
+      job.title && code(job.id),
+      moment(job.createdAt),
+      count(job.total, noun),
+      job.maxParallel && `${job.maxParallel} at once`,
+      job.cost,
+    ),
+  );
 
-const code = (value) => value && h("code", null, value);
-const hash = (value) => value && h("code", { title: value }, short(value));
+const hash = (value) => value && code(short(value), value);
 const branch = (name, { merged, branchGone }) =>
   name && [code(name), merged && ", merged", branchGone && ", deleted"];
-const runLink = (id) => h("a.link", { href: link("runs", id) }, h("code", null, id));
+const runLink = (id) => h("a.link", { href: link("runs", id) }, code(id));
 
 const approval = (job) =>
   facts([
@@ -107,13 +103,38 @@ const approval = (job) =>
 
 const drawing = (job) => graph(job.graph, job.states, (run) => link("runs", run));
 
+function merge({ isRunning, error, branch, tasks, checks, edited }) {
+  if (isRunning)
+    return section("Merge", null, h("p.signal", null, icon("running"), "Merging and testing…"));
+  if (error) return section("Merge", null, notice({ message: `It changed no branch: ${error}` }));
+  const merged = tasks.filter((each) => each.status === "merged");
+  const row = ({ id, status, reason, output: printed }) =>
+    h(
+      "div.command",
+      { key: id },
+      h("p", null, icon(MERGED[status]), h("strong", null, id), `${spoken(status)}: ${reason}`),
+      printed && output(printed),
+    );
+  return section(
+    "Merge",
+    `${number(merged.length)} of ${number(tasks.length)} merged`,
+    facts([
+      ["Branch", code(branch)],
+      ["Passed on its tip", checks.length ? code(checks.join("\n")) : "nothing, so it is untested"],
+      ["Checks changed", code(edited.join("\n"))],
+    ]),
+    tasks.filter((each) => each.status !== "merged").map(row),
+  );
+}
+
 function task(each) {
-  const { activity, changedFiles: files, earlierRuns } = each;
+  const { activity, changedFiles: files, earlierRuns, run_id: run } = each;
   const handoffs = each.acceptedHandoffs ?? each.pendingHandoffs;
   const doing = activity && `iteration ${activity.iteration}: ${activity.phase}`;
+  const patch = { href: link("runs", run, { tab: "patch" }) };
   return h(
     "div.task",
-    { key: each.id },
+    { key: each.id, class: each.needsYou && "due" },
     h(
       "details.setting",
       null,
@@ -123,12 +144,13 @@ function task(each) {
         icon(each.status, { "aria-hidden": "true" }),
         h("strong", null, each.id),
         h("span.quiet", null, each.title),
-        h("span.remark", { class: tone(each.status) }, doing ?? spoken(each.status)),
+        h("span.remark", { class: tone(each.status) }, doing ?? each.reason ?? spoken(each.status)),
         h("span.figure", null, each.time),
         h("span.figure", null, each.price),
       ),
       facts([
-        ["Run", each.run_id && runLink(each.run_id)],
+        ["Title", each.title],
+        ["Run", run && runLink(run)],
         ["Earlier runs", earlierRuns?.map((id) => [runLink(id), " "])],
         ["Recipe", code(each.recipe)],
         ["Manifest", code(each.manifest)],
@@ -147,6 +169,14 @@ function task(each) {
     ),
     each.error &&
       notice({ tone: tone(each.status) === "bad" ? "bad" : "warn", message: each.error }),
-    ...(each.warnings ?? []).map((message) => notice({ tone: "warn", message })),
+    (each.warnings ?? []).map((message) => notice({ tone: "warn", message })),
+    each.needsYou &&
+      run &&
+      line(
+        files?.length > 0 && h("a.link", patch, `Its patch, of ${count(files.length, "file")}`),
+        h("a.link", { href: link("runs", run) }, "Its run"),
+        each.takenTo && ["taken to ", code(each.takenTo)],
+      ),
+    offers(each.offers, `task ${each.id}`),
   );
 }

@@ -1,4 +1,4 @@
-// The keyboard: arrows within lists, Escape out of a step, and focus that is never lost.
+// The keyboard: arrows within lists, Escape out of a step, `/` to search, and focus that is never lost.
 
 import { here, route } from "./route.js";
 
@@ -14,8 +14,11 @@ export function onKey(event) {
     for (const each of items) each.setAttribute("tabindex", each === item ? 0 : -1);
     item.focus();
     event.preventDefault();
-  } else if (event.key === "Escape" && route().query.step && !route().query.config) {
+  } else if (event.key === "Escape" && route().query.step && !event.target.closest("dialog")) {
     location.hash = here({ step: null });
+  } else if (event.key === "/" && !event.target.closest("input, textarea, dialog")) {
+    document.querySelector("[type=search]")?.focus();
+    event.preventDefault();
   }
 }
 

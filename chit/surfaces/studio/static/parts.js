@@ -1,6 +1,7 @@
 // The pieces that several views use.
 
 import { h } from "./dom.js";
+import { here, route } from "./route.js";
 
 const TONES = {
   live: ["running"],
@@ -15,7 +16,15 @@ const TONES = {
     "review_ready",
     "ready_for_review",
   ],
-  bad: ["failed", "did-not-converge", "interrupted", "damaged", "timeout", "cannot-start"],
+  bad: [
+    "failed",
+    "did-not-converge",
+    "interrupted",
+    "damaged",
+    "timeout",
+    "cannot-start",
+    "broken",
+  ],
   warn: [
     "blocked",
     "needs-decision",
@@ -28,9 +37,13 @@ const TONES = {
     "needs_attention",
     "needs_driving",
     "ready_for_apply",
+    "at_gate",
+    "refused",
   ],
   off: ["cancelled", "stopped", "skipped", "undone", "lost", "cleaned_up"],
 };
+
+const WORDS = { continue: "not met", unmet: "not met", at_gate: "waits for your review" };
 
 // Each tone has a shape of its own, so colour is never the only sign.
 const SHAPES = {
@@ -45,8 +58,7 @@ const SHAPES = {
 export const tone = (status) =>
   Object.keys(TONES).find((name) => TONES[name].includes(status)) ?? "idle";
 
-export const spoken = (status) =>
-  ({ continue: "not met", unmet: "not met" })[status] ?? status.replace(/[-_]/g, " ");
+export const spoken = (status) => WORDS[status] ?? status.replace(/[-_]/g, " ");
 
 export function icon(status, place) {
   const named = { role: "img", "aria-label": spoken(status) };
@@ -67,10 +79,10 @@ export const tag = (text, kind) => h("span.tag", { class: kind }, text);
 export const worded = (message) =>
   message.split(/(`[^`\n]+`)/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
-export const notice = ({ tone = "bad", message, help }) =>
+export const notice = ({ tone = "bad", message, help, role }) =>
   h(
     "div.notice",
-    { class: tone },
+    { class: tone, role },
     h("p.message", null, worded(message)),
     help && h("p.help", null, worded(help)),
   );
@@ -103,6 +115,33 @@ export const facts = (pairs) =>
 
 export const text = ({ text, cut }) => [h("pre.text", null, text), cut && h("p.cut", null, cut)];
 
+/** A command's output, in a frame that opens at its end and stays there as more comes. */
+export const output = (printed) =>
+  h("div.output", { tabindex: 0, role: "group", "aria-label": "Output" }, h("pre", null, printed));
+
+export const code = (value, title) => value && h("code", { title }, value);
+
+export const PERIODS = [
+  ["", "All time"],
+  ["1", "Today"],
+  ["7", "7 days"],
+  ["30", "30 days"],
+  ["90", "90 days"],
+];
+
+/** A list that sets one key of the address. Each option is `[value, words]`. */
+export function choice(label, key, options) {
+  const value = route().query[key] ?? "";
+  const onchange = ({ target }) => (location.hash = here({ [key]: target.value, older: null }));
+  const option = ([each, words]) => h("option", { key: each, value: each }, words);
+  const isKnown = options.some(([each]) => each === value);
+  return h(
+    "select",
+    { key, "aria-label": label, class: value && "set", value: isKnown ? value : "", onchange },
+    options.map(option),
+  );
+}
+
 export const line = (...parts) =>
   h(
     "p.line",
@@ -110,14 +149,16 @@ export const line = (...parts) =>
     parts.filter(Boolean).map((part) => h("span", null, part)),
   );
 
-/** Links to the pages on either side. Each is `[label, href or null]`. */
+/** The props of a link to an address, or of one that calls a function in place of that. */
+export function going(to) {
+  if (typeof to !== "function") return { href: to };
+  return { href: location.hash, onclick: (event) => (event.preventDefault(), to(event)) };
+}
+
+/** Links to the pages on either side. Each is `[label, where it is going or null]`. */
 export function pager(label, before, after, between) {
-  const side = ([name, href], key) =>
-    h(
-      "a.button",
-      { key, href, tabindex: href ? null : -1, "aria-disabled": !href && "true" },
-      name,
-    );
+  const side = ([name, to], key) =>
+    h("a.button", { key, ...going(to), "aria-disabled": !to && "true" }, name);
   if (!before[1] && !after[1]) return null;
   const middle = h("span", null, between);
   return h(
@@ -139,7 +180,7 @@ export const commands = (advice) =>
         { key: command },
         h(
           "button",
-          { title: "Copy", onclick: (event) => copy(command, event.currentTarget) },
+          { type: "button", title: "Copy", onclick: (event) => copy(command, event.currentTarget) },
           command,
         ),
         h("span", null, why),

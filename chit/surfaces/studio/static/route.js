@@ -1,5 +1,8 @@
 // All that decides what is shown is in the address: `#/runs/ID?tab=patch&config=open`.
 
+const KINDS = ["waiting", "runs", "plans", "batches", "routines", "stats"];
+const OF_THE_LIST = ["q", "status", "routine", "days", "older"];
+
 let parsed = { hash: null };
 
 export function route() {
@@ -8,7 +11,7 @@ export function route() {
     const [, kind, id] = path.split("/");
     parsed = {
       hash: location.hash,
-      kind: ["plans", "batches"].includes(kind) ? kind : "runs",
+      kind: KINDS.includes(kind) ? kind : "runs",
       id: id?.match(/^[\w.-]+$/)?.[0],
       query: Object.fromEntries(new URLSearchParams(query)),
     };
@@ -25,4 +28,10 @@ export function link(kind, id, query = {}) {
 export function here(changes) {
   const { kind, id, query } = route();
   return link(kind, id, { ...query, ...changes });
+}
+
+/** Another entry of this list, or the list alone, with the same filters and page. */
+export function inList(id) {
+  const { kind, query } = route();
+  return link(kind, id, Object.fromEntries(OF_THE_LIST.map((name) => [name, query[name]])));
 }

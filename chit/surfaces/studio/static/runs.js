@@ -1,27 +1,69 @@
-// The list of runs.
+// The list of runs, with its search box and filters.
 
-import { IDLE, load } from "./api.js";
+import { IDLE, load, redraw } from "./api.js";
 import { h } from "./dom.js";
-import { commands, empty, loaded } from "./parts.js";
-import { route } from "./route.js";
+import { runEntry } from "./entries.js";
+import { count, number } from "./format.js";
+import { PERIODS, choice, commands, empty, loaded, spoken } from "./parts.js";
+import { here, link, route } from "./route.js";
 import { sidebar } from "./sidebar.js";
+import { waiting, waitingEntries } from "./waiting.js";
+
+const MOST_WAITING = 4;
+const WAITING = "Waiting for you";
 
 export function runList() {
-  const slot = load("runs", { from: route().query.older }, IDLE / 2);
+  const { q, status, routine, days, older } = route().query;
+  const isFiltered = Boolean(q?.trim() || status || routine || days);
+  const slot = load("runs", { q, status, routine, days, from: older }, IDLE / 2);
   const first = slot.data && (slot.data.live[0] ?? slot.data.past[0]);
-  const none = slot.data && !first && slot.data.before == null;
+  const due = waiting();
+  const groups = (data) =>
+    isFiltered ? found(data) : due.data || due.error ? all(data, !older && due.data) : null;
   return {
-    project: slot.data?.project,
     first: first?.runId,
-    nothing: none && welcome(),
-    list: loaded(slot, ({ live, past, ...pages }) => {
-      const { true: paused = [], false: over = [] } = Object.groupBy(past.map(entry), isPaused);
-      return sidebar({ Live: live.map(entry), "Waiting for you": paused, Past: over }, pages);
-    }),
+    nothing: slot.data?.total === 0 && !slot.data.routines.length && !isFiltered && welcome(),
+    list: [filters(slot.data ?? {}), loaded(slot, groups)],
   };
 }
 
-const isPaused = (run) => run.status === "paused";
+function found({ past, total, ...pages }) {
+  if (!total) return h("p.quiet.none", { role: "status" }, "No run fits.");
+  return sidebar({ [`${count(total, "run")} found`]: past.map(runEntry) }, pages);
+}
+
+function all({ live, past, ...pages }, due) {
+  const shown = due ? waitingEntries(due).slice(0, MOST_WAITING) : [];
+  const others = (runs) => runs.map(runEntry).filter(({ id }) => !shown.some((e) => e.id === id));
+  const rest =
+    due?.total > shown.length &&
+    h("a.link.all", { href: link("waiting") }, `See all ${number(due.total)} that wait`);
+  const groups = { [WAITING]: shown, Live: others(live), Past: others(past) };
+  return sidebar(groups, pages, { [WAITING]: rest });
+}
+
+function filters({ routines = [], statuses = [] }) {
+  const { q = "", routine } = route().query;
+  function oninput({ target }) {
+    history.replaceState(null, "", here({ q: target.value, older: null }));
+    redraw();
+  }
+  const search = {
+    "aria-label": "Search runs",
+    placeholder: "Search runs",
+    "aria-keyshortcuts": "/",
+  };
+  const named = (values, say) => values.map((value) => [value, say(value)]);
+  const known = [...new Set([...routines, routine ?? ""])].filter(Boolean);
+  return h(
+    "search.filters",
+    null,
+    h("input", { type: "search", value: q, oninput, ...search }),
+    choice("Status", "status", [["", "Status"], ...named(statuses, spoken)]),
+    choice("Routine", "routine", [["", "Routine"], ...named(known, String)]),
+    choice("Started", "days", PERIODS),
+  );
+}
 
 const welcome = () =>
   empty(
@@ -33,12 +75,3 @@ const welcome = () =>
       ["chit run ROUTINE", "run one"],
     ]),
   );
-
-const entry = (run) => ({
-  id: run.runId,
-  status: run.status,
-  title: run.routineId ?? run.runId,
-  at: run.startedAt,
-  about: run.about,
-  facts: [run.time, run.rehearsal ? "rehearsal" : run.price?.replace("unknown", "cost unknown")],
-});

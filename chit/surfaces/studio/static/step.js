@@ -3,7 +3,8 @@
 import { IDLE, LIVE, load } from "./api.js";
 import { h } from "./dom.js";
 import { moment, number, short } from "./format.js";
-import { badge, facts, icon, loaded, notice, section, spoken, text } from "./parts.js";
+import { badge, facts, icon, loaded, notice, output, section, spoken, text } from "./parts.js";
+import { diffOf } from "./patch.js";
 import { here } from "./route.js";
 import { signal } from "./timeline.js";
 
@@ -16,7 +17,7 @@ export function stepPanel(id, key) {
   const step = slot.data;
   return h(
     "aside.step",
-    { "aria-label": "Step", tabindex: -1 },
+    { "aria-label": "Step", class: isWide(step) && "wide", tabindex: -1 },
     h(
       "header.name",
       null,
@@ -27,6 +28,9 @@ export function stepPanel(id, key) {
     h("div.body", { key: step?.key, tabindex: 0 }, loaded(slot, body)),
   );
 }
+
+/** Commands print, and diffs have, longer lines than prose does. */
+const isWide = (step) => ["check", "run"].includes(step?.kind) || step?.change;
 
 function body(step) {
   const { agent, tree, isPatchTree } = step;
@@ -50,17 +54,20 @@ function body(step) {
       ["Now", step.activity],
     ]),
     step.why && section("Why it won", null, text({ text: step.why })),
-    step.branches?.length > 0 && branches(step),
-    step.report && section("Report", null, text(step.report)),
-    step.checks.map(check),
+    step.branches && branches(step),
+    step.report && section("Report", step.report.cut, output(step.report.text)),
+    step.printing && section("Output so far", null, output(step.printing)),
+    step.checks.toSorted(failedFirst).map(check),
+    step.change && section("Its change", null, diffOf(step.change, "step")),
     step.output && section(RESULTS[step.kind] ?? "Output", null, text(readable(step))),
+    step.activities?.length > 0 && section("Activity", null, output(step.activities.join("\n"))),
     step.otherReplies.length > 0 && section("Replies not used", null, step.otherReplies.map(text)),
     step.prompt && section(GIVEN[step.kind] ?? "Prompt", null, text(step.prompt)),
   ];
 }
 
 /** A fork's attempts, or those of its items that did not simply succeed. */
-function branches({ kind, branches: shown, moreBranches: more }) {
+function branches({ key, kind, branches: shown, moreBranches: more }) {
   const branch = ({ key, id, who, status, time, price }) =>
     h(
       "p.branch",
@@ -71,12 +78,14 @@ function branches({ kind, branches: shown, moreBranches: more }) {
       h("span.quiet", null, [spoken(status), time, price].filter(Boolean).join(", ")),
     );
   const title = kind === "attempts" ? "Attempts" : "Items to look at";
-  return section(title, more && `and ${number(more)} more`, shown.map(branch));
+  const href = here({ tab: "fork", fork: key, step: null, from: null, only: null });
+  const all = h("a.link", { href }, kind === "attempts" ? "Side by side" : "All the items");
+  return section(title, more && `and ${number(more)} more`, shown.map(branch), all);
 }
 
 /** JSON over several lines. It goes by tokens, since parsing would round large numbers. */
-function readable({ output, isJson }) {
-  if (!isJson || output.cut) return output;
+function readable({ output: given, isJson }) {
+  if (!isJson || given.cut) return given;
   let depth = 0;
   const newline = () => `\n${"  ".repeat(Math.min(depth, 20))}`;
   const spaced = (token) => {
@@ -84,10 +93,12 @@ function readable({ output, isJson }) {
     if (token === "}" || token === "]") return (depth--, newline() + token);
     return { ",": `,${newline()}`, ":": ": " }[token] ?? token.trim();
   };
-  return { text: output.text.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g, spaced) };
+  return { text: given.text.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g, spaced) };
 }
 
-function check({ command, outcome, exit_code: code, time, output }) {
+const failedFirst = (a, b) => (a.outcome === "passed") - (b.outcome === "passed");
+
+function check({ command, outcome, exit_code: code, time, output: printed }) {
   const ending = outcome === "failed" && code != null ? `exit ${code}` : spoken(outcome);
   return h(
     "div.command",
@@ -99,6 +110,6 @@ function check({ command, outcome, exit_code: code, time, output }) {
       h("code", null, command),
       h("span.quiet", null, `${ending}, ${time}`),
     ),
-    output && text({ text: output }),
+    printed && output(printed),
   );
 }

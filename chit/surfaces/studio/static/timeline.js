@@ -50,7 +50,12 @@ function stepRow(row, scale, stops) {
       h("strong", null, row.id),
       (row.again || row.rerun) && h("em", null, "again"),
     ),
-    h("span.who", { title: row.who }, row.who, remark && h("span.remark", { class: tone(status) }, remark)),
+    h(
+      "span.who",
+      { title: row.who },
+      row.who,
+      remark && h("span.remark", { class: tone(status) }, remark),
+    ),
     h(
       "span.track",
       null,
