@@ -18,7 +18,7 @@ export function forkView(run) {
 
 const attempts = ({ summary, why, branches }) => [
   why ? section("Why it won", summary, text({ text: why })) : h("p.quiet", null, summary),
-  h("div.attempts", { style: `--count:${branches.length}` }, branches.map(attempt)),
+  h("div.compared", null, branches.map(attempt)),
 ];
 
 function attempt({ key, number: n, label, status, time, price, remarks, change, offer }) {
