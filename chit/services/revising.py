@@ -1,5 +1,6 @@
 """Following a run up: a new run of its program, from where it left off, with more to do."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from chit.base.actions import Action, Help, Option
@@ -11,13 +12,13 @@ from chit.ir.agents import ProfileMap
 from chit.ir.overrides import Overrides
 from chit.ir.program import Each, Program
 from chit.ir.template import InputRef
-from chit.runtime.record.events import Inputs
+from chit.runtime.record.events import FollowedUp, Inputs
 from chit.runtime.record.naming import step_name
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.recorder import Recorder
 from chit.runtime.record.run import Run
 from chit.runtime.runs.advice import to_branch
-from chit.runtime.runs.ending import recover
+from chit.runtime.runs.ending import recover, write_receipt
 from chit.runtime.runs.launch import Launch, Pending, create
 from chit.runtime.workspace.repository import trees
 
@@ -58,7 +59,11 @@ def revise(run: Run, follow_up: FollowUp, use_global: bool = True) -> Pending:
         revises=receipt,
     )
     env_values = compiler.env_values(program)
-    return create(program, launch, run.root / ready.cwd, env_values, ready.sources, ready.recipe)
+    pending = create(program, launch, run.root / ready.cwd, env_values, ready.sources, ready.recipe)
+    with suppress(ChitError, OSError), Recorder.take(run) as recorder:  # Only its readers need it.
+        recorder.record(FollowedUp(by=pending.run.id))
+        write_receipt(recorder)
+    return pending
 
 
 def _ended(run: Run, seen: int | None) -> Receipt:

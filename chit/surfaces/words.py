@@ -73,8 +73,10 @@ def running_line(job: "Job") -> str:
     return f"{done}; running {listing(running)}" if running else done
 
 
-def run_need(view: "RunView") -> str:
+def run_need(view: "RunView", conflicts: bool) -> str:
     """What a run waits for from a person."""
+    if conflicts:
+        return "its patch conflicts with your files"
     if view.receipt.need == "apply":
         return f"{count(len(view.changes), 'file')} to apply"
     return one_line(view.pause.message if view.pause else view.error or view.status, 200)
@@ -89,11 +91,17 @@ def job_need(view: "JobView") -> str:
         return f"{listing(needy, 3)} {'needs' if len(needy) == 1 else 'need'} you"
     if view.is_running:
         return "nothing is driving it"
+    if held := [task.id for task in view.tasks if task.waits_for]:
+        return f"{listing(held, 3)} cannot start"
     return f"{count(1 if view.ready_merge else len(view.unmerged), 'branch', 'branches')} to merge"
 
 
-def why_pending(task: "TaskView") -> str:
-    """Such as `waits for api (failed)`."""
+def task_remark(task: "TaskView") -> str | None:
+    """What its status leaves unsaid, such as `waits for api (failed)`."""
+    if task.taken:
+        return f"taken to {task.taken.name}" + (", merged" if task.taken.is_merged else "")
+    if task.stage != "pending":
+        return None
     held = [f"{each.id} ({each.status.replace('_', ' ')})" for each in task.waits_for]
     return f"waits for {listing(held, 3)}" if held else "waits its turn"
 

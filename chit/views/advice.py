@@ -31,7 +31,8 @@ def next_actions(receipt: Receipt, taken: Taken) -> list[NextAction]:
     if receipt.status == "running":
         return while_running(receipt.id)
     actions = going_on(receipt), _taking(receipt, taken), _taking_an_attempt(receipt, taken)
-    return [action for action in actions if action]
+    merges = (take_branch(receipt, branch) for branch in taken.attempt_branches)
+    return [*filter(None, actions), *merges]
 
 
 def following_up(receipt: Receipt) -> Action | None:
@@ -96,7 +97,8 @@ def _taking_an_attempt(receipt: Receipt, taken: Taken) -> Action | None:
     if not receipt.branches or receipt.ready.part_of or receipt.status == "paused":
         return None
     with_work = set(receipt.branches_with_work)
-    named = {name: at for name, at in receipt.named_attempts.items() if at in with_work}
+    untaken = receipt.named_attempts.keys() - receipt.attempts_taken.keys()
+    named = {n: at for n, at in receipt.named_attempts.items() if at in with_work and n in untaken}
     good = [n for n, at in named.items() if receipt.branch_status(receipt.branches[at]) == "ok"]
     if receipt.succeeded:
         others = [name for name in good if len(branches_around(named[name])) == 1]
@@ -133,10 +135,18 @@ def notices(receipt: Receipt) -> Iterator[Notice]:
     if receipt.applied and receipt.applied.error:
         yield Notice("fault", f"not applied: {receipt.applied.error}")
     yield from (Notice("warning", warning) for warning in warnings(receipt))
+    if receipt.follow_ups:
+        yield Notice("note", followed_up(receipt))
+    for name, branch in receipt.attempts_taken.items():
+        yield Notice("note", f"`{name}` was committed on `{branch}`.")
     yield from (Notice("note", note) for note in first(receipt.notes, MOST_NOTES))
     # Nearly every run leaves litter, so only the receipt's JSON names that.
     if left_out := [path for path in receipt.left_out if not is_litter(path)]:
         yield Notice("note", f"Left out of the patch: {listing(left_out)}")
+
+
+def followed_up(receipt: Receipt) -> str:
+    return f"It was followed up by {listing(receipt.follow_ups)}."
 
 
 def _asker(receipt: Receipt, pause: Pause) -> str:

@@ -15,7 +15,7 @@ from chit.runtime.record.naming import step_path
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.spend import Spend
 from chit.services.jobs import branches, moves
-from chit.services.jobs.events import ACTIVE
+from chit.services.jobs.events import ACTIVE, UNSUCCESSFUL
 from chit.services.jobs.job import Job
 from chit.services.jobs.observing import news, taken_to
 from chit.services.jobs.state import State, fold
@@ -77,10 +77,9 @@ class TaskView:
         self.spent, self.elapsed_ms = progress.spent, outcome.elapsed_ms
         self.waits_for: list[TaskView] = []
         """The tasks that must land before it can start."""
-        self.is_refused = stage == "stuck" and bool(progress.rejected and outcome.tree)
-        """Its run succeeded, but its change broke the task's terms."""
+        self.is_refused = progress.is_refused
         self.taken: BranchView | None = None
-        """The branch on which the user has taken that change all the same, if git was asked."""
+        """The branch on which the user has taken a refused change, if git was asked."""
         self.pause: Pause | None = None
         if self.run_status == "paused" and stage == "stuck" and (run := job.run(progress)):
             with suppress(ChitError, FileNotFoundError):
@@ -101,7 +100,7 @@ class TaskView:
     def needs_person(self) -> bool:
         if self.taken:
             return not self.taken.is_merged
-        return self.is_at_gate or self.stage in ("stuck", "failed")
+        return self.is_at_gate or (self.stage in UNSUCCESSFUL and self.progress.stage != "pending")
 
     @property
     def spend(self) -> Spend:
@@ -135,9 +134,11 @@ class JobView:
         self.obstacle: ChitError | None = None
         """Why the step at the gate cannot be committed as things are."""
         self._find_what_holds_each()
+        if ask_git:
+            self._follow_taken_work()
+            self._try_paused_runs()
         if ask_git and not self.is_running:
             self._follow_branches()
-            self._follow_taken_work()
         if ask_git and self.phase == "at-gate":
             self._try_gate()
 
@@ -154,6 +155,19 @@ class JobView:
         for task in (task for task in self.tasks if task.is_refused):
             if name := taken_to(self.job, task.task):
                 task.taken = BranchView(name, branches.is_in_head(self.job.root, name))
+
+    def _try_paused_runs(self) -> None:
+        """A run goes on only while it runs what its task now is."""
+        if paused := [task for task in self.tasks if task.pause]:
+            from chit.services.jobs.launching import continuable
+            from chit.services.jobs.resolving import Resolver
+
+            resolver = Resolver.of(self.approval, self.job.root)
+            for task in paused:
+                with suppress(ChitError):  # A resume says what is wrong with the config.
+                    if not continuable(self.job, task.task, resolver):
+                        task.pause = None
+                        task.error = "its routine has changed since it paused, so it starts over"
 
     def _try_gate(self) -> None:
         from chit.services.jobs.landing import added_commits, require_landable
@@ -212,9 +226,12 @@ class JobView:
         """Whether it waits for a decision, a driver or a merge. The last is known only by git."""
         if self.state.cleaned_at or self.state.dismissed or self.phase == "cancelled":
             return False
-        if self.standing == "needs_driving" or any(task.needs_person for task in self.tasks):
+        if any(task.needs_person for task in self.tasks):
             return True
-        return not self.is_running and bool(self.unmerged)
+        if self.is_running:
+            return self.standing == "needs_driving"
+        is_held = any(task.stage == "pending" for task in self.tasks)
+        return is_held or bool(self.drift) or (bool(self.unmerged) and not self.is_merging)
 
     def exit_code(self, interrupted: bool) -> int:
         """As for a run: 0 only if all is well, and 3 if it waits for something."""

@@ -8,6 +8,7 @@ from chit.base.actions import Action, GitAction, NextAction, Option
 from chit.base.wording import listing
 from chit.runtime.runs.advice import answer_to, limit_for, to_branch
 from chit.services.jobs.events import UNSUCCESSFUL
+from chit.services.jobs.merge_report import last_report
 from chit.views.job import JobView, TaskView
 
 if TYPE_CHECKING:
@@ -89,15 +90,13 @@ def merged_actions(merge: "BatchMerge") -> list[NextAction]:
     ]
 
 
-def merging(view: JobView, why: str) -> Action:
-    return Action("batch merge", view.id, why=why)
-
-
 def _merges(view: JobView) -> Iterator[NextAction]:
     if view.ready_merge:
         yield GitAction(("merge", view.ready_merge), "take the merged work")
+        if (report := last_report(view.job)) and any(t.status == "left_out" for t in report.tasks):
+            yield Action("batch merge", view.id, why="or merge again, after a fix on a branch")
     elif view.wants_merge:
-        yield merging(view, "merge and test the work")
+        yield Action("batch merge", view.id, why="merge and test the work")
 
 
 def _retries(view: JobView) -> Iterator[Action]:
@@ -113,7 +112,7 @@ def _retries(view: JobView) -> Iterator[Action]:
 def _is_retried(task: TaskView) -> bool:
     """Whether a plain resume would get further with it."""
     is_held = task.pause and task.pause.reason in ("question", "budget")
-    return task.stage in UNSUCCESSFUL and not (is_held or task.taken)
+    return task.progress.stage in UNSUCCESSFUL and not (is_held or task.taken)
 
 
 def _ways_out(view: JobView, task: TaskView) -> Iterator[NextAction]:
@@ -121,7 +120,7 @@ def _ways_out(view: JobView, task: TaskView) -> Iterator[NextAction]:
     if task.pause and task.pause.reason == "question":
         yield _resume(view, task, f"answer {task.id}", answer_to(task.pause))
     elif task.pause and task.pause.reason == "budget":
-        yield _resume(view, task, f"let {task.id} go on", limit_for(task.pause))
+        yield _resume(view, task, f"approve more for {task.id}", limit_for(task.pause))
     elif task.taken:
         if not task.taken.is_merged:
             yield GitAction(("merge", task.taken.name), f"take {task.id}'s work")

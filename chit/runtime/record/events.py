@@ -388,3 +388,15 @@ class Applied(Event, kind="applied", synced=True):
 
 class Dismissed(Event, kind="dismissed"):
     """A person has seen how it stands, and it waits for nobody until it is resumed."""
+
+
+class AttemptTaken(Event, kind="attempt-taken"):
+    """An attempt's files were committed on a branch."""
+
+    name: str
+    branch: str
+
+
+class FollowedUp(Event, kind="followed-up"):
+    by: str
+    """The run that revises it."""

@@ -10,7 +10,8 @@ from chit.runtime.record.events import Address, Event, Pause, Text
 from chit.runtime.record.run import Run
 from chit.runtime.record.spend import Spend
 
-_TURNING_POINTS = (ev.Resumed, ev.Waiting, ev.Answered, ev.Done, ev.Applied, ev.Dismissed)
+_AFTERWORDS = (ev.Applied, ev.AttemptTaken, ev.FollowedUp, ev.Dismissed)
+_TURNING_POINTS = (ev.Resumed, ev.Waiting, ev.Answered, ev.Done, *_AFTERWORDS)
 
 
 @dataclass
@@ -124,6 +125,9 @@ class Fold:
         self.waiting: Pause | None = None
         self.done: ev.Done | None = None
         self.applied: ev.Applied | None = None
+        self.attempts_taken: dict[str, str] = {}
+        """The branch that each was committed on, by the attempt's name."""
+        self.follow_ups: list[str] = []
         self.is_dismissed = False
         self.last_at = ready.at
         self.version = 0
@@ -154,6 +158,11 @@ class Fold:
         return self.budget.given(new, self.loop_to_limit)
 
     def add(self, event: Event) -> None:
+        if isinstance(event, _TURNING_POINTS):
+            self.version += 1
+        if isinstance(event, _AFTERWORDS):
+            self._add_afterword(event)
+            return
         try:
             self._add(event)
         except KeyError:
@@ -161,8 +170,6 @@ class Fold:
             raise ChitError(message, f"delete {self.run.folder}") from None
 
     def _add(self, event: Event) -> None:
-        if isinstance(event, _TURNING_POINTS):
-            self.version += 1
         match event:
             case ev.Resumed():
                 self._resume(event)
@@ -233,13 +240,19 @@ class Fold:
                 self.done, self.waiting = event, None
                 self.left_out = list(dict.fromkeys([*event.left_out, *self.left_out]))
                 self._await(event.pause)
+        self.last_at = event.at
+
+    def _add_afterword(self, event: Event) -> None:
+        """What a person has done about an ending takes none of the run's time."""
+        match event:
             case ev.Applied():
                 self.applied = event
-                return
+            case ev.AttemptTaken():
+                self.attempts_taken[event.name] = event.branch
+            case ev.FollowedUp():
+                self.follow_ups.append(event.by)
             case ev.Dismissed():
                 self.is_dismissed = True
-                return
-        self.last_at = event.at
 
     def _await(self, pause: Pause | None) -> None:
         if pause and pause.reason == "question":
@@ -252,7 +265,7 @@ class Fold:
                 branch.is_reopened = bool(branch.ended and branch.ended.status != "ok")
         self.budget = self.budget_with(event.new_limits)
         self.done = self.pid = self.applied = None
-        self.is_dismissed = False
+        self.attempts_taken, self.is_dismissed = {}, False
         self.out.clear()
         self.resumed_at = event.at
         for step in self.steps.values():

@@ -19,7 +19,8 @@ FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 """What a rehearsed call uses."""
 EXIT_CODES = {"completed": 0, "converged": 0, "paused": 3, "cancelled": 130}
 BranchStatus = Literal["ok", "did-not-converge", "failed", "paused", "running", "stopped"]
-Need = Literal["answer", "resume", "decision", "apply"]
+Need = Literal["answer", "resume", "decision", "apply", "look"]
+"""The last is for a run that did not succeed."""
 
 
 class Receipt(Fold):
@@ -114,12 +115,16 @@ class Receipt(Fold):
             return "answer"
         if self.status in ("paused", "interrupted"):
             return "resume"
-        if self.status == "needs-decision" and not self.applied:
+        is_taken = (self.applied and not self.applied.error) or self.attempts_taken
+        if is_taken or self.ready.replies is not None:
+            return None
+        if self.succeeded:
+            return "apply" if self.patch and not self.works_in_checkout else None
+        if self.status == "needs-decision":
             return "decision"
-        is_taken = self.works_in_checkout or (self.applied and not self.applied.error)
-        if self.succeeded and self.patch and not is_taken and self.ready.replies is None:
-            return "apply"
-        return None
+        # A no at a gate is the person's own word, and a read-only review's no is its answer.
+        is_answered = self.question or (self.ready.place == "checkout" and self.status != "failed")
+        return None if is_answered or self.status in ("running", "cancelled") else "look"
 
     @property
     def exit_code(self) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from chit.base.actions import Action, Help, Option
 from chit.base.errors import ChitError, UsageError
 from chit.base.wording import listing
-from chit.runtime.record.events import Applied, Patch
+from chit.runtime.record.events import Applied, AttemptTaken, Event, Patch
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.recorder import Recorder
 from chit.runtime.record.run import Run
@@ -31,16 +31,17 @@ def apply(
     with Recorder.take(run, seen=seen) as recorder:
         recover(recorder)
         receipt = recorder.receipt
-        if attempt is not None:
-            require_branch(branch)
+        applied: Event
         if branch is None:
+            if attempt is not None:
+                require_branch(branch)
             applied = _apply(receipt)
         else:
-            applied = Applied(branch=branch)
             base, tree, message = branch_change(receipt, attempt)
             workspace.apply_to_branch(run.root, base, tree, branch, message)
-        if attempt is not None:
-            return receipt
+            applied = Applied(branch=branch)
+            if attempt is not None:
+                applied = AttemptTaken(name=attempts_change(receipt, attempt)[2], branch=branch)
         with suppress(OSError):  # The change has landed, and patch state is read from the files.
             recorder.record(applied)
             write_receipt(recorder)

@@ -19,6 +19,8 @@ class Taken(NamedTuple):
     """A branch that has the work."""
     partly: bool = False
     """An apply was cut short, so the checkout has some of a pending patch."""
+    attempt_branches: tuple[str, ...] = ()
+    """Those that attempts were committed on, and that HEAD has yet to take in."""
 
 
 def as_recorded(receipt: Receipt) -> Taken:
@@ -32,11 +34,17 @@ def as_git_has_it(receipt: Receipt, state: PatchState) -> Taken:
     from chit.runtime.workspace.apply import is_partly_applied
 
     base, patch = receipt.ready.base, receipt.patch
-    if branch := branch_with_work(receipt):
-        return Taken(state, branch)
-    if state == "pending" and base and patch:
-        return Taken(state, partly=is_partly_applied(receipt.run.root, base.tree, patch.tree))
-    return Taken(state)
+    taken = Taken(state, branch_with_work(receipt), attempt_branches=_unmerged_attempts(receipt))
+    if state == "pending" and base and patch and not taken.branch:
+        return taken._replace(partly=is_partly_applied(receipt.run.root, base.tree, patch.tree))
+    return taken
+
+
+def _unmerged_attempts(receipt: Receipt) -> tuple[str, ...]:
+    if not (refs := [f"refs/heads/{name}" for name in receipt.attempts_taken.values()]):
+        return ()
+    listing = ("for-each-ref", "--format=%(refname:strip=2)", "--no-merged=HEAD", *refs)
+    return tuple((git_line_or_none(receipt.run.root, *listing) or "").split())
 
 
 def branch_with_work(receipt: Receipt) -> str | None:

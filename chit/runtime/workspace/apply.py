@@ -103,6 +103,7 @@ def apply_to_branch(root: Path, base: Base, new: str, name: str, message: str) -
     if (
         name.startswith("-")
         or name == "HEAD"
+        or "\0" in name
         or git_line_or_none(root, "check-ref-format", ref) is None
     ):
         raise ChitError(f"`{name}` cannot be a branch's name", "choose another")

@@ -11,7 +11,7 @@ from chit.base.errors import ChitError, explained
 from chit.runtime.record.store import Store
 from chit.services.jobs.driver import drive
 from chit.services.jobs.job import Job
-from chit.services.jobs.merge_report import MergeReport, save_report
+from chit.services.jobs.merge_report import save_error
 from chit.services.jobs.merging import merge_lock, merge_locked
 from chit.system.lock import Lock
 from chit.system.processes.children import start_detached
@@ -27,15 +27,15 @@ def start_driving(job: Job) -> None:
         _start(job, "drive", lock)
 
 
-def start_merging(job: Job) -> None:
+def start_merging(job: Job, seen: str) -> None:
     with merge_lock(job) as lock:
-        save_report(job, MergeReport(error="its process died"))  # Until it says otherwise.
-        _start(job, "merge", lock)
+        save_error(job, "its process died")  # Until it says otherwise.
+        _start(job, "merge", lock, seen)
 
 
-def _start(job: Job, verb: str, lock: Lock) -> None:
+def _start(job: Job, verb: str, lock: Lock, *more: str) -> None:
     start_detached(
-        [sys.executable, "-P", "-m", _MODULE, verb, job.id, str(lock.descriptor)],
+        [sys.executable, "-P", "-m", _MODULE, verb, job.id, str(lock.descriptor), *more],
         cwd=job.root,
         stdin=b"",
         log=job.folder / "worker.log",
@@ -43,16 +43,16 @@ def _start(job: Job, verb: str, lock: Lock) -> None:
     )
 
 
-def _work(verb: str, id: str, lock: str) -> None:
+def _work(verb: str, id: str, lock: str, seen: str | None = None) -> None:
     os.set_inheritable(int(lock), False)
     job = Job(Store(Path.cwd()), id)
     if verb == "drive":
         drive(job, Stop(), lambda job: None)
         return
     try:
-        merge_locked(job, (), Stop(), print)
+        merge_locked(job, (), Stop(), print, seen)
     except (ChitError, OSError) as error:
-        save_report(job, MergeReport(error=explained(error).with_help))
+        save_error(job, explained(error).with_help)
 
 
 if __name__ == "__main__":

@@ -53,8 +53,8 @@ def descends(root: Path, commit: str, ancestor: str) -> bool:
 
 
 def listed(root: Path) -> bytes:
-    """Every branch and its commit, as a sign of whether any has moved."""
-    return git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads")
+    """Every branch, its commit and whether it is checked out, as a sign of any change."""
+    return git(root, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads")
 
 
 def is_in_head(root: Path, name: str) -> bool:

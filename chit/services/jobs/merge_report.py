@@ -1,7 +1,7 @@
 """What a batch's last merge came to, kept for whoever did not wait for it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from chit.base.errors import ChitError
@@ -32,12 +32,16 @@ class MergeReport:
     edited: list[str] = field(default_factory=list)
     """The files that the checks changed."""
     error: str | None = None
-    """Why it did not come to an end, and so changed no branch."""
+    """Why a later merge did not come to an end, and so changed no branch."""
 
 
 def save_report(job: Job, report: MergeReport) -> None:
     with suppress(OSError):  # The journal and the branch have the merge itself.
         write_record(job.folder / _FILE, report)
+
+
+def save_error(job: Job, error: str) -> None:
+    save_report(job, replace(last_report(job) or MergeReport(), error=error))
 
 
 def last_report(job: Job) -> MergeReport | None:

@@ -6,9 +6,11 @@ Nothing is recorded until the search is over, so a merge that is stopped or kill
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from chit.base.actions import Action, Help
-from chit.base.errors import ChitError, UsageError
+from chit.base.errors import ChitError, UsageError, require_as_seen
+from chit.ir.digest import hash_json
 from chit.ir.program import Program
 from chit.runtime.workspace.repository import keeping, trees
 from chit.runtime.workspace.repository.commits import users_commit
@@ -62,13 +64,21 @@ def merge_lock(job: Job) -> Lock:
     return lock
 
 
-def to_merge(job: Job) -> tuple[str, list[Candidate], dict[str, LeftOut]]:
-    """The base's tree, the tasks that a merge would try, and those that it could not.
+class ToMerge(NamedTuple):
+    base: str
+    """Its tree."""
+    candidates: list[Candidate]
+    unfit: dict[str, LeftOut]
 
-    It raises the refusals that a merge would.
-    """
+
+def to_merge(job: Job) -> ToMerge:
+    """What a merge would try. It raises the refusals that a merge would."""
     candidates, unfit = _candidates(job, _ready_programs(job))
-    return trees.tree_of(job.root, job.approval.base_sha), candidates, unfit
+    return ToMerge(trees.tree_of(job.root, job.approval.base_sha), candidates, unfit)
+
+
+def version_of(candidates: Sequence[Candidate]) -> str:
+    return hash_json([(each.id, each.commit) for each in candidates])
 
 
 def _ready_programs(job: Job) -> dict[str, Program]:
@@ -81,14 +91,15 @@ def _ready_programs(job: Job) -> dict[str, Program]:
 
 
 def merge_locked(
-    job: Job, lines: Sequence[str], stop: Stop, say: Callable[[str], None]
+    job: Job, lines: Sequence[str], stop: Stop, say: Callable[[str], None], seen: str | None = None
 ) -> BatchMerge:
-    """`merge_batch`, for a caller that holds the `merge_lock`."""
+    """`merge_batch`, for a caller that holds the `merge_lock`. `seen` is a `version_of`."""
     with Objects.of(job.root).in_use(), ExitStack() as held:
         programs = _ready_programs(job)
         held.callback(keeping.forget, job.root, job.merge_owner)
         base = keeping.pin_commit(job.root, job.merge_owner, job.approval.base_sha)
         candidates, unfit = _candidates(job, programs)
+        require_as_seen(job.id, seen, version_of(candidates))
         untrusted = any(program.untrusted for program in programs.values())
         checker = Checker(job.root, base, job.merge_owner, untrusted, held, stop, say)
         first = next(iter(programs.values()))

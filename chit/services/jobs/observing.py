@@ -81,10 +81,9 @@ def judge(job: Job, task: Task, receipt: Receipt) -> TaskEnded:
 
 
 def taken_to(job: Job, task: Task) -> str | None:
-    """The branch on which the user has taken a batch task's work, although the batch refused it."""
+    """The branch on which the user has taken a task's work, although its job refused it."""
     progress = job.state.of(task.id)
-    is_refused = progress.stage == "stuck" and progress.rejected and progress.outcome.tree
-    if is_refused and not job.policy.builds_on_last and (run := job.run(progress)):
+    if progress.is_refused and (run := job.run(progress)):
         with suppress(ChitError):
             return branch_with_work(Receipt.read(run))
     return None

@@ -97,7 +97,8 @@ def _consider(job: Job, order: Order, resolver: Resolver) -> tuple[Resumed, Prop
         return Retry(task, job.state.of(task.id), program, receipt, approved, asked)
 
     chosen = [task for task, _ in job.tasks("pending", *UNSUCCESSFUL) if only in (None, task)]
-    taken = {task.id: name for task in chosen if not only and (name := taken_to(job, task))}
+    optional = () if only or job.policy.builds_on_last else chosen  # A plan needs every step.
+    taken = {task.id: name for task in optional if (name := taken_to(job, task))}
     chosen = [task for task in chosen if task.id not in taken]
     if job.policy.has_gate:  # Committing a tree from before the user's commits would undo them.
         chosen += (task for task, _ in job.tasks("judged") if tip or task is only)

@@ -37,6 +37,11 @@ class Progress:
     answer: str | None = None
     """With `iterations`, what a resume gave the task. Its run gets both when it is continued."""
 
+    @property
+    def is_refused(self) -> bool:
+        """Whether its run succeeded, but its change broke the task's terms."""
+        return self.stage == "stuck" and bool(self.rejected and self.outcome.tree)
+
 
 _UNTOUCHED = Progress()
 # Format 1 stores the fields of an Outcome among those of its task.

@@ -12,7 +12,7 @@ from chit.surfaces.studio.deciding.desk import Desk
 from chit.surfaces.studio.deciding.for_jobs import job_offers, task_offers
 from chit.surfaces.studio.texts import figures_json, pages, printed, problem
 from chit.surfaces.studio.topology import MOST_STEPS
-from chit.surfaces.words import cost, why_pending
+from chit.surfaces.words import cost, task_remark
 from chit.views.job import JobView, TaskView
 
 _PAGE = 50
@@ -65,8 +65,8 @@ def _task(view: JobView, task: TaskView) -> Json:
             recipe=choice.recipe,
             manifest=manifest,
             digest=bound.digest,
-            reason=why_pending(task) if task.stage == "pending" else None,
-            takenTo=task.taken and task.taken.name,
+            remark=task_remark(task),
+            taken=task.taken and task.taken.name,
         ),
     }
 

@@ -38,7 +38,9 @@ def waiting(store: Store, cache: RunCache, found: Waiting, start: int) -> Json:
         "project": str(store.root),
         "total": total,
         "jobs": [_job_row(view) | {"need": job_need(view)} for view in shown],
-        "runs": _rows(store, cache, ids, lambda view: {"need": run_need(view)}),
+        "runs": _rows(
+            store, cache, ids, lambda view: {"need": run_need(view, view.id in found.conflicting)}
+        ),
         **pages(start, PAGE, total),
     }
 

@@ -10,13 +10,17 @@ from chit.base.errors import ChitError
 from chit.runtime.record.store import Store
 from chit.runtime.runs import applying
 from chit.services.jobs import control
+from chit.services.jobs.background import start_merging
 from chit.services.jobs.job import Job
+from chit.services.jobs.merge_report import last_report
+from chit.services.jobs.merging import to_merge, version_of
 from chit.services.jobs.resuming import Order, resume
 from chit.services.project import Project
 from chit.services.revising import FollowUp
 from tests.support import jobs
 from tests.support.project import eventually
 from tests.support.routines import read, routine, write
+from tests.surfaces import forked
 from tests.surfaces.studio.driver import await_status, edited, held_until, launch, run_id, studio_in
 
 
@@ -206,3 +210,60 @@ def test_a_run_that_was_killed_waits_and_its_work_can_be_taken(project):
         )
         studio.do(id, "Take as a branch", branch="saved")
     assert project.git("show", "saved:a") == "half"
+
+
+def test_a_merge_in_the_background_takes_only_the_commits_that_were_shown(project):
+    project.config(edit=jobs.EDIT)
+    project.script(jobs.makes("a"), jobs.makes("b"))
+    id = launch(project, "batch", {"tasks": [jobs.task("a"), jobs.task("b")]})
+    job = Job(Store.at(project.root), id)
+    seen = version_of(to_merge(job).candidates)
+    project.git("branch", "-f", f"chit-batch/{id}/a", f"chit-batch/{id}/b")
+    start_merging(job, seen)
+    eventually(lambda: "has changed since it was shown" in last_report(job).error)
+    assert project.git("branch", "--list", "chit-merge/*") == ""
+
+
+def test_a_run_that_was_revised_meanwhile_says_so_and_is_not_revised_unseen(project):
+    id = edited(project)
+    with studio_in(project) as studio:
+        late = studio.decision(studio.offers(id)["Revise"], text="More.")
+        later = project.chit("revise", id, "More.", "--json").json["runId"]
+        studio.send(id, late, 409)
+        offer = studio.offers(id)["Apply"]
+        shown = studio.get(f"preview/{id}", command=offer["command"], seen=offer["seen"])
+    assert later in shown["warnings"][0] and len(project.calls()) == 2
+
+
+def test_a_follow_up_goes_to_the_input_that_is_chosen(project):
+    inputs = {name: {"type": "string"} for name in "ab"}
+    project.config(r=routine(write(prompt="{{ inputs.a }} | {{ inputs.b }}"), inputs=inputs))
+    project.script({"write": {"x": "x"}})
+    id = run_id(project, "r", "--input", "a=one", "--input", "b=two")
+    with studio_in(project) as studio:
+        await_status(studio, studio.do(id, "Revise", text="More.", to="b")["runId"], "converged")
+    assert "one | two\n\nFollow-up" in project.calls()[1]["prompt"]
+
+
+def test_an_attempt_that_is_taken_leads_on_to_its_merge(project):
+    forked.best_of_three(project)
+    id = run_id(project, "r")
+    with studio_in(project) as studio:
+        assert (
+            "cannot be" in studio.do(id, "Take attempt 2 as a branch", 409, branch="\0")["message"]
+        )
+        studio.do(id, "Take attempt 2 as a branch", branch="second")
+        assert studio.waiting() == [] and "git cherry-pick second" in studio.offers(id)
+        assert "Take attempt 2 as a branch" not in studio.offers(id)
+        project.git("merge", "second")
+        assert "git cherry-pick second" not in studio.offers(id)
+
+
+def test_a_task_whose_routine_has_changed_is_not_offered_its_old_question(project):
+    ask = {"id": "which", "ask": "Which {{ inputs.task }}?"}
+    project.config(edit=routine(ask, write(), input="task"))
+    id = launch(project, "batch", {"tasks": [jobs.task("q")]})
+    project.config(edit=routine(ask, write("other"), input="task"))
+    with studio_in(project) as studio:
+        assert "Answer q" not in studio.offers(id)
+        assert f"`chit resume {id} --task q`" in studio.do(id, "Resume q", 409)["help"]

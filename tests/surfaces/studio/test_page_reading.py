@@ -80,7 +80,7 @@ def test_items_are_a_grid_that_can_be_narrowed(project, page, expect):
     run_id(project, "r", forked.migration(project, 7))
     with studio_in(project) as studio:
         page.goto(studio.url)
-        page.get_by_role("link", name="Items").click()
+        page.locator(".tabs").get_by_role("link", name="Items").click()
         expect(page.locator(".cell strong")).to_have_text([f"m{n}" for n in range(1, 8)])
         page.get_by_role("link", name="1 failed").click()
         expect(page.locator(".cell strong")).to_have_text(["m3"])

@@ -9,7 +9,7 @@ from chit.base.wording import count, listing
 from chit.runtime.record.naming import clock
 from chit.services.jobs import handoffs
 from chit.surfaces.cli.text.ending import action_lines, changes, notes, paragraphs
-from chit.surfaces.words import cost, why_pending
+from chit.surfaces.words import cost, task_remark
 from chit.views.job import BranchView, JobView, TaskView
 from chit.views.job_advice import gate_actions, merged_actions, next_actions
 from chit.views.run import RunView
@@ -28,6 +28,8 @@ def job_text(view: JobView, trace: bool = False) -> str:
     head = [f"{view.id}{title}: {view.status}{cleaned}", tally(view)]
     head.append(cost(view.spend, view.is_running))
     head += (_branch_line(branch) for branch in (view.branch, view.merge_branch) if branch)
+    if view.is_merging:
+        head.append("it is being merged")
     if view.approval.cluster:
         head.append(f"cluster {view.approval.cluster}")
     if trace:
@@ -67,7 +69,7 @@ def task_row(task: TaskView) -> tuple[str, str, str, str, str]:
         fate = _fate(task.branch, "no branch") if task.branch else ()
         detail = ", ".join([count(len(task.changed_files), "file"), *fate])
     else:
-        detail = one_line(why_pending(task), 40) if task.waits_for else ""
+        detail = one_line(task_remark(task) or "", 40) if task.waits_for else ""
     elapsed = duration(task.elapsed_ms / 1000) if task.progress.run else ""
     return task.id, task.status, task.run_id or "", elapsed, detail
 
@@ -156,7 +158,9 @@ def _branch_line(branch: BranchView) -> str:
 
 def _troubles(view: JobView) -> Iterator[str]:
     for task in view.tasks:
-        if task.error and (task.run_status or not view.drift):  # Drift has its own paragraph.
+        if task.taken:
+            yield _wrap(f"{task.id}: {task_remark(task)}")
+        elif task.error and (task.run_status or not view.drift):  # Drift has its own paragraph.
             yield _wrap(f"{task.id}: {task.error}")
         yield from (_wrap(f"{task.id}: warning: {each}") for each in task.outcome.warnings)
 

@@ -3,24 +3,23 @@
 What needs a new approval is left as a command, since Studio approves no hash.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
-from chit.base.actions import Action, Help
+from chit.base.actions import Action, Help, Option
 from chit.base.errors import ChitError
 from chit.base.json_values import Json, present
 from chit.services.jobs import control, handoffs, landing
 from chit.services.jobs.background import start_driving, start_merging
 from chit.services.jobs.cleanup import sweep
 from chit.services.jobs.job import Job
-from chit.services.jobs.merge_report import last_report
-from chit.services.jobs.merging import to_merge
+from chit.services.jobs.merging import ToMerge, to_merge, version_of
 from chit.services.jobs.resuming import Order, resume
 from chit.surfaces.studio.deciding.for_runs import DISMISSING, applying_offer
 from chit.surfaces.studio.deciding.offer import Blank, Offer, Values, answer_blank
 from chit.views.job import JobView, TaskView
-from chit.views.job_advice import job_actions, merging, task_actions
+from chit.views.job_advice import job_actions, task_actions
 from chit.views.run import RunView
 
 
@@ -28,11 +27,8 @@ def job_offers(view: JobView) -> Iterator[Offer]:
     job = view.job
     # A job that runs changes all the time, and stopping or driving it means the same throughout.
     seen = view.state.approval if view.is_running else view.state.version()
-    offer, actions = partial(Offer, of=view.id, seen=seen), list(job_actions(view))
-    report = last_report(job) if view.ready_merge and not view.is_merging else None
-    if report and any(task.status != "merged" for task in report.tasks):
-        actions.append(merging(view, "merge again, with any fix on a task's branch"))
-    for action in actions:
+    offer = partial(Offer, of=view.id, seen=seen)
+    for action in job_actions(view):
         match action:
             case Action("plan drive" | "batch drive"):
                 yield offer(action=action, label="Continue", do=lambda _: start_driving(job))
@@ -51,10 +47,9 @@ def job_offers(view: JobView) -> Iterator[Offer]:
             case Action("resume", options=()) if not view.drift:
                 yield offer(action=action, label="Resume", do=partial(_resume, job, None, seen))
             case Action("batch merge"):
-                preview = partial(_to_merge, job)
-                yield offer(
-                    action=action, label="Merge", preview=preview, do=lambda _: start_merging(job)
-                )
+                planned = cache(partial(to_merge, job))  # What is checked is what is merged.
+                preview, do = partial(_to_merge, job, planned), partial(_merge, job, planned)
+                yield offer(action=action, label="Merge", preview=preview, do=do)
             case Action("cleanup"):
                 preview = partial(_to_remove, job)
                 yield offer(
@@ -95,6 +90,12 @@ def task_offers(view: JobView, task: TaskView) -> Iterator[Offer]:
             case Action("resume") if task.pause and "answer" in action.given:
                 blanks = (answer_blank(task.pause),)
                 yield offer(action=action, label=f"Answer {task.id}", blanks=blanks, do=resuming)
+            case Action("resume") if task.is_refused:
+                says = {"says": f"`{task.id}` starts over, and its calls are paid for again."}
+                label = f"Run {task.id} again"
+                yield offer(
+                    action=action, label=label, is_minor=True, preview=says.copy, do=resuming
+                )
             case Action("resume") if action.given.keys() == {"task"}:
                 yield offer(action=action, label=f"Resume {task.id}", do=resuming)
             case Action("apply") if run := job.run(task.progress):
@@ -122,7 +123,9 @@ def _resume(job: Job, task: str | None, seen: str, values: Values) -> None:
     resumed = resume(job, Order(task=task, answer=values.answer, seen=seen))
     if resumed.is_dry_run:
         changes = "".join(f"\n{change}" for change in resumed.proposal.changes)
-        help = Help("review and approve that in a terminal, with ", Action("resume", job.id))
+        given = present(task=task, answer=values.answer).items()
+        again = Action("resume", job.id, tuple(Option(*each) for each in given))
+        help = Help("review and approve that in a terminal, with ", again)
         raise ChitError(f"{job.id} was not resumed, as it needs a new approval:{changes}", help)
     start_driving(job)
 
@@ -137,7 +140,7 @@ def _to_commit(view: JobView, task: TaskView) -> Json:
         else "It changed no file, so it gets no commit."
     )
     if any(each.stage == "pending" for each in view.tasks):
-        says += " The next step then starts."
+        says += " The plan then goes on."
     message = landing.commit_message(job, task.task)
     return {
         "says": says,
@@ -150,13 +153,17 @@ def _to_commit(view: JobView, task: TaskView) -> Json:
     }
 
 
-def _to_merge(job: Job) -> Json:
-    base, candidates, unfit = to_merge(job)
+def _merge(job: Job, planned: Callable[[], ToMerge], _: Values) -> None:
+    start_merging(job, version_of(planned().candidates))
+
+
+def _to_merge(job: Job, planned: Callable[[], ToMerge]) -> Json:
+    base, candidates, unfit = planned()
     checks = dict.fromkeys(str(check.placed.command) for c in candidates for check in c.checks)
     tested = (
         "A task that conflicts or breaks the checks is left out."
         if checks
-        else ("A task that conflicts is left out. There is no check, so the result is untested.")
+        else "A task that conflicts is left out. There is no check, so the result is untested."
     )
     warnings = [f"{id} is left out: {why.reason}" for id, why in unfit.items()]
     warnings += (
@@ -177,8 +184,9 @@ def _to_merge(job: Job) -> Json:
 
 def _to_remove(job: Job) -> Json:
     swept = sweep(job, confirm=False)
+    goes = "It removes these." if swept.branches or swept.runs else "There is nothing to remove."
     return {
-        "says": "It removes these. The job's record stays, and so does any unmerged work.",
+        "says": f"{goes} The job's record stays, and so does any unmerged work.",
         "texts": present(
             Branches="\n".join(swept.branches) or None,
             Runs="\n".join(swept.runs) or None,

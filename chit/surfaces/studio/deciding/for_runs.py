@@ -11,7 +11,7 @@ from chit.runtime.runs.control import dismiss, request_stop
 from chit.services.project import Project
 from chit.services.revising import FollowUp
 from chit.surfaces.studio.deciding.offer import Blank, Offer, Values, answer_blank
-from chit.views.advice import attempt_actions
+from chit.views.advice import attempt_actions, followed_up
 from chit.views.change import to_checkout, to_new_branch
 from chit.views.run import RunView
 
@@ -44,9 +44,8 @@ def run_offers(project: Callable[[], Project], view: RunView) -> Iterator[Offer]
             case Action("resume"):
                 yield _resuming(project, view, action)
             case Action("revise"):
-                blank = Blank("text", "What is to change", "text")
-                revise = partial(_revise, project, view)
-                yield offer(action=action, label="Revise", blanks=(blank,), do=revise)
+                blanks, revise = tuple(_follow_up_blanks(view)), partial(_revise, project, view)
+                yield offer(action=action, label="Revise", blanks=blanks, do=revise)
             case Action("apply"):
                 yield applying_offer(view, action)
             case _:
@@ -83,8 +82,13 @@ def applying_offer(view: RunView, action: Action) -> Offer:
     )
 
 
-def warnings_of(view: RunView) -> list[str]:
-    return [notice.message for notice in view.notices if notice.kind == "warning"]
+def _warnings(view: RunView) -> list[str]:
+    found = [notice.message for notice in view.notices if notice.kind == "warning"]
+    if view.receipt.follow_ups:
+        found.append(f"{followed_up(view.receipt)} This patch lacks what was asked for there.")
+    if view.is_rehearsal:
+        found.append("This is a rehearsal: its change came from a replies file.")
+    return found
 
 
 def _resuming(project: Callable[[], Project], view: RunView, action: Action) -> Offer:
@@ -101,8 +105,17 @@ def _resuming(project: Callable[[], Project], view: RunView, action: Action) -> 
     return Offer(action=action, of=view.id, seen=seen, label=label, blanks=tuple(blanks), do=do)
 
 
+def _follow_up_blanks(view: RunView) -> Iterator[Blank]:
+    yield Blank("text", "What is to change", "text")
+    texts = [name for name, value in view.launch.inputs.items() if isinstance(value, str)]
+    if len(texts) > 1:
+        yield Blank("to", "The input to add it to", "choice", texts[0], texts)
+
+
 def _revise(project: Callable[[], Project], view: RunView, values: Values) -> str:
-    pending = project().revise(view.id, FollowUp(text=values.text, seen=view.receipt.version))
+    pending = project().revise(
+        view.id, FollowUp(text=values.text, to=values.to, seen=view.receipt.version)
+    )
     pending.detach()
     return pending.run.id
 
@@ -110,7 +123,7 @@ def _revise(project: Callable[[], Project], view: RunView, values: Values) -> st
 def _to_checkout(view: RunView) -> Json:
     return {
         "says": f"It writes these files in `{view.run.root}`. Nothing is staged or committed.",
-        "warnings": warnings_of(view),
+        "warnings": _warnings(view),
         "writes": [{"change": to_checkout(view.receipt)._asdict()}],
     }
 
@@ -120,6 +133,6 @@ def _to_branch(view: RunView, attempt: str | None) -> Json:
     on = f" on `{parent[:12]}`" if parent else ""
     return {
         "says": f"It makes a new branch{on}. Your checkout stays as it is.",
-        "warnings": [] if attempt else warnings_of(view),
+        "warnings": [] if attempt else _warnings(view),
         "writes": [present(message=said, change=trees._asdict()) for said, trees in commits],
     }

@@ -17,6 +17,7 @@ class Values(BaseModel, extra="forbid", allow_inf_nan=False):
 
     answer: str | None = None
     text: str = ""
+    to: str | None = None
     branch: str = ""
     max_iterations: Annotated[int, Field(ge=1, le=10**9)] | None = None
     max_tokens: Annotated[int, Field(ge=1, le=10**15)] | None = None
@@ -32,9 +33,10 @@ class Blank(NamedTuple):
 
     name: str
     label: str
-    kind: Literal["text", "line", "number", "answer", "gate"]
+    kind: Literal["text", "line", "number", "choice", "answer", "gate"]
     """An `answer` and a `gate`, which takes yes or no, stand under their question."""
     value: str | int | None = None
+    options: list[str] | None = None
 
 
 def answer_blank(question: Pause) -> Blank:

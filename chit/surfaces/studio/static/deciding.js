@@ -42,6 +42,7 @@ export function offers(given, place) {
         null,
         buttons.map((offer) => button(offer, place, leads(offer))),
       ),
+    buttons.filter(leads).map(({ label, why }) => h("p.why", null, `${label}: ${why}`)),
     typed.length > 0 && commands(typed.map(({ command, why }) => [command, why])),
     refusal,
   );
@@ -142,14 +143,20 @@ function submit(label, kind, props, isOff) {
   return h("button.button", { type: "submit", ...state, ...props }, label);
 }
 
-function field({ name, label, kind, value }, index) {
+function field({ name, label, kind, value, options }, index) {
   const own = { name, value, required: "", autofocus: now.open && !index && "" };
   const onkeydown = ({ key, ctrlKey, metaKey, target }) =>
     key === "Enter" && (ctrlKey || metaKey) && target.form.requestSubmit();
-  const control = ["text", "answer"].includes(kind)
-    ? h("textarea", { ...own, rows: 2, onkeydown })
-    : h("input", { ...own, type: kind === "number" ? kind : "text", step: "any" });
-  return h("label.field", { key: name }, h("span", null, label), control);
+  const area = () => h("textarea", { ...own, rows: 2, onkeydown });
+  const option = (each) => h("option", { key: each }, each);
+  const controls = {
+    text: area,
+    answer: area,
+    line: () => h("input", own),
+    number: () => h("input", { ...own, type: "number", step: "any" }),
+    choice: () => h("select", own, options.map(option)),
+  };
+  return h("label.field", { key: name }, h("span", null, label), controls[kind]());
 }
 
 function valuesOf(event, offer) {

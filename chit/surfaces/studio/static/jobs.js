@@ -106,7 +106,8 @@ const drawing = (job) => graph(job.graph, job.states, (run) => link("runs", run)
 function merge({ isRunning, error, branch, tasks, checks, edited }) {
   if (isRunning)
     return section("Merge", null, h("p.signal", null, icon("running"), "Merging and testing…"));
-  if (error) return section("Merge", null, notice({ message: `It changed no branch: ${error}` }));
+  const failure = error && notice({ message: `The last merge changed no branch: ${error}` });
+  if (!tasks.length) return section("Merge", null, failure);
   const merged = tasks.filter((each) => each.status === "merged");
   const row = ({ id, status, reason, output: printed }) =>
     h(
@@ -118,6 +119,7 @@ function merge({ isRunning, error, branch, tasks, checks, edited }) {
   return section(
     "Merge",
     `${number(merged.length)} of ${number(tasks.length)} merged`,
+    failure,
     facts([
       ["Branch", code(branch)],
       ["Passed on its tip", checks.length ? code(checks.join("\n")) : "nothing, so it is untested"],
@@ -144,7 +146,7 @@ function task(each) {
         icon(each.status, { "aria-hidden": "true" }),
         h("strong", null, each.id),
         h("span.quiet", null, each.title),
-        h("span.remark", { class: tone(each.status) }, doing ?? each.reason ?? spoken(each.status)),
+        h("span.remark", { class: tone(each.status) }, doing ?? each.remark ?? spoken(each.status)),
         h("span.figure", null, each.time),
         h("span.figure", null, each.price),
       ),
@@ -168,6 +170,7 @@ function task(each) {
       ]),
     ),
     each.error &&
+      !each.taken &&
       notice({ tone: tone(each.status) === "bad" ? "bad" : "warn", message: each.error }),
     (each.warnings ?? []).map((message) => notice({ tone: "warn", message })),
     each.needsYou &&
@@ -175,7 +178,6 @@ function task(each) {
       line(
         files?.length > 0 && h("a.link", patch, `Its patch, of ${count(files.length, "file")}`),
         h("a.link", { href: link("runs", run) }, "Its run"),
-        each.takenTo && ["taken to ", code(each.takenTo)],
       ),
     offers(each.offers, `task ${each.id}`),
   );
