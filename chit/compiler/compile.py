@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from chit.analysis.analyse import analyse
+from chit.analysis.facts.forks import is_split_into_items
 from chit.base.actions import Action, Help
 from chit.base.cycles import walk
 from chit.base.diagnostics import CompileError, Diagnostic, Location, Source, has_errors, suggest
@@ -288,6 +289,10 @@ class Compiler:
             if takes != ["string"]:
                 message = f"{quote(compiled.target)} has no one text input to take the `body`"
                 named.fault(rules.INVALID_VALUE, message, "give it exactly one required input")
+            elif is_split_into_items(program, program.main_inputs[0]):
+                message = f"{quote(compiled.target)} takes each line of the `body` as an item"
+                help = "chit adds its own terms to a `body`, so have a step make the list"
+                named.fault(rules.INVALID_VALUE, message, help)
         return compiled
 
     def _unit(self, target: str, as_loop: bool = False) -> Unit:

@@ -62,6 +62,8 @@ class Project:
         if launch.reuses:
             earlier = launch.reuses.ready
             kept = {name: value for name, value in earlier.inputs.items() if name in program.inputs}
+            if kept.keys() - launch.inputs.keys():
+                revising.require_earlier_work(launch.reuses)
             launch = replace(
                 launch, inputs=kept | dict(launch.inputs), scope=launch.scope or earlier.scope
             )

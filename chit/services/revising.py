@@ -1,8 +1,9 @@
 """Following a run up: a new run of its program, from where it left off, with more to do."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from chit.analysis.facts.forks import is_split_into_items
 from chit.base.actions import Action, Help, Option
 from chit.base.diagnostics import suggest
 from chit.base.errors import ChitError, UsageError
@@ -10,8 +11,7 @@ from chit.base.wording import listing
 from chit.compiler.compile import Compiler
 from chit.ir.agents import ProfileMap
 from chit.ir.overrides import Overrides
-from chit.ir.program import Each, Program
-from chit.ir.template import InputRef
+from chit.ir.program import Program
 from chit.runtime.record.events import FollowedUp, Inputs
 from chit.runtime.record.naming import step_name
 from chit.runtime.record.receipt import Receipt
@@ -20,6 +20,7 @@ from chit.runtime.record.run import Run
 from chit.runtime.runs.advice import to_branch
 from chit.runtime.runs.ending import recover, write_receipt
 from chit.runtime.runs.launch import Launch, Pending, create
+from chit.runtime.runs.taken import is_in_checkout
 from chit.runtime.workspace.repository import trees
 
 
@@ -66,6 +67,20 @@ def revise(run: Run, follow_up: FollowUp, use_global: bool = True) -> Pending:
     return pending
 
 
+def require_earlier_work(receipt: Receipt) -> None:
+    """A follow-up's inputs say that the work so far is in the files, so a run on them needs it."""
+    if not receipt.ready.start_tree or is_in_checkout(receipt):
+        return
+    before = receipt.ready.revises[-1]
+    with suppress(FileNotFoundError):
+        if is_in_checkout(Receipt.read(replace(receipt.run, id=before))):
+            return
+    raise ChitError(
+        f"{receipt.id} began from the work of {before}, which your checkout lacks",
+        Help("run ", Action("apply", before), " first, or give the inputs anew"),
+    )
+
+
 def _ended(run: Run, seen: int | None) -> Receipt:
     with Recorder.take(run, seen=seen) as recorder:
         if job := recorder.receipt.ready.part_of:
@@ -104,7 +119,7 @@ def _with_text(receipt: Receipt, program: Program, follow_up: FollowUp) -> Input
     if name not in texts:
         message = f"`{program.id}` has no text input `{name}`"
         raise UsageError(message, suggest(name, texts, "text inputs"))
-    if any(isinstance(each, Each) and each.over == InputRef(name) for each in program.forks):
+    if is_split_into_items(program, name):
         help = Help(
             "give the new list to ", Action("run", "TARGET", (Option("reuse", receipt.id),))
         )

@@ -237,8 +237,8 @@ def test_an_each_that_until_names_is_renewed_with_its_list():
     ]
 
 
-def test_an_each_that_may_have_no_items_does_not_excuse_a_check_from_another_writer():
-    assert "test" in verdict_plan(program(TEST, DOCS, LINT, each(), agents=WRITER)).renewals
+def test_a_check_before_an_each_with_checks_is_a_precondition():
+    assert "test" not in verdict_plan(program(TEST, DOCS, LINT, each(), agents=WRITER)).renewals
     assert "test" not in verdict_plan(program(TEST, LINT, each())).renewals
 
 
@@ -377,7 +377,7 @@ def test_forks_may_be_nested_as_deep_as_routines():
     [
         ([DOCS, tries()], []),
         ([each(), DOCS], []),
-        ([DOCS, each()], ["no-checks"]),
+        ([DOCS, each()], []),
         ([tries(**STAGE)], ["no-checks"]),
         ([reviews(by="coder")], ["no-checks"]),
     ],

@@ -170,7 +170,7 @@ class MemoryRun:
     def frame(self):
         program, lane = self.program, self._lane(())
         slots = threading.Semaphore(program.limits.max_parallel)
-        keys = reuse.Reuse(self.receipt, None, None)
+        keys = reuse.Reuse(self.receipt, (), None)
         context = Context(
             self.journal, program, run_step, self._branch, self._answer, keys, {}, slots
         )

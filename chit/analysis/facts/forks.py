@@ -4,8 +4,9 @@ Whether one fork writes, checks or asks is in its node of the `graph`, as for an
 """
 
 from chit.analysis.facts.graph import graph
-from chit.ir.program import Attempts, Call, Each, Fork, Program, nested_in, unforked
+from chit.ir.program import Attempts, Call, Each, Fork, Program, RoutineStep, nested_in, unforked
 from chit.ir.summary import summary
+from chit.ir.template import InputRef
 
 
 def changes_files(program: Program, fork: Fork) -> bool:
@@ -37,3 +38,16 @@ def calls_in_own_lane(program: Program) -> bool:
         if isinstance(unforked(step), Call) or any(map(calls_in_own_lane, nested_in(step))):
             return True
     return False
+
+
+def is_split_into_items(program: Program, name: str) -> bool:
+    """Whether each line of a text input is an item, so that text added to it would be some too."""
+    if any(isinstance(fork, Each) and fork.over == InputRef(name) for fork in program.forks):
+        return True
+    return any(
+        is_split_into_items(step.program, inner)
+        for step in map(unforked, program.steps)
+        if isinstance(step, RoutineStep)
+        for inner, template in step.inputs.items()
+        if InputRef(name) in template
+    )

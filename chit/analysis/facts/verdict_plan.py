@@ -218,13 +218,7 @@ def _preconditions(program: Program, checks: list[str]) -> set[str]:
     """Those before the first writer, provided that another comes after the last."""
     nodes = graph(program)
     writers = [program.position[id] for id in nodes if nodes[id].effects.writes]
-    # An `each` with no items checks nothing, so it cannot answer for another step's changes.
-    sure = (
-        program.position[id]
-        for id in checks
-        if not isinstance(program.step(id), Each) or writers == [program.position[id]]
-    )
-    if not writers or all(position < writers[-1] for position in sure):
+    if not writers or all(program.position[id] < writers[-1] for id in checks):
         return set()
     return set(_before_writers(nodes)).intersection(checks)
 

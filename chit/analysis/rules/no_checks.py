@@ -3,7 +3,7 @@ from chit.analysis.facts.graph import graph
 from chit.analysis.facts.verdict_plan import verdict_plan
 from chit.analysis.subject import Finding, Findings, Subject, rule
 from chit.ir.loop import ChecksPass
-from chit.ir.program import Broken, Check, Each, Fork, Program
+from chit.ir.program import Broken, Check
 
 _FIX = call("fix", "Fix the tests.", by="coder")
 
@@ -20,7 +20,7 @@ _FIX = call("fix", "Fix the tests.", by="coder")
 )
 def find(subject: Subject) -> Findings:
     loop = subject.program.loop
-    if any(_is_checked(subject.program, fork) for fork in subject.program.forks):
+    if any(fork.id in verdict_plan(subject.program).rechecks for fork in subject.program.forks):
         return
     if loop and loop.declared and not any(subject.steps(Check)) and not any(subject.steps(Broken)):
         help = 'add one, such as `{"id": "test", "check": "make test"}`'
@@ -28,12 +28,3 @@ def find(subject: Subject) -> Findings:
             help += "; the checks of a nested routine count only for that routine"
         for place, _ in subject.conditions(ChecksPass):
             yield Finding(place, "`checks-pass` has no check step to wait for", help)
-
-
-def _is_checked(program: Program, fork: Fork) -> bool:
-    """Whether a fork's checks are sure to run on whatever the routine changes."""
-    if fork.id not in verdict_plan(program).rechecks:
-        return False
-    earlier = program.steps[: program.position[fork.id]]
-    follows_writer = any(graph(program)[step.id].effects.writes for step in earlier)
-    return not (isinstance(fork, Each) and follows_writer)  # With no items, it checks nothing.

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +42,7 @@ class Known(NamedTuple):
 
 
 class Reuse:
-    def __init__(self, receipt: Receipt, earlier: Receipt | None, checkout: str | None) -> None:
+    def __init__(self, receipt: Receipt, earlier: Sequence[Receipt], checkout: str | None) -> None:
         """`checkout` is the tree of the user's files, for a run that only reads them."""
         self._receipt = receipt
         self._earlier = earlier
@@ -69,7 +69,10 @@ class Reuse:
             trees.digest_without(run.root, tree, ready.sources),
             [(each.path, each.new) for each in edits if each.path in ready.sources],
         )
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        submodules = ready.base.submodules if ready.base else {}  # No tree has edits inside them.
+        return hashlib.sha256(
+            json.dumps([*parts, *sorted(submodules.items())]).encode()
+        ).hexdigest()
 
     def find(self, frame: Frame, step: Call, address: Address, key: str | None) -> Known | None:
         """A writer's result has the tree that its edits make of the lane's as `left`."""
@@ -79,9 +82,8 @@ class Reuse:
             is_this_step = step_path(result.address) == step_path(address)
             if is_this_step and passes(frame.plan, step.id, outcome):
                 return Known(self._receipt.id, outcome, record.started.agent)
-        if not (earlier := self._earlier):
-            return None
-        for record, result in _results(earlier, key):
+        found = ((run, *each) for run in self._earlier for each in _results(run, key))
+        for earlier, record, result in found:
             is_whole = not (writes and earlier.lane_at(result.address).refused)
             if is_whole and _place(result.address) == _place(address):
                 with suppress(FileNotFoundError, GitError):  # That run has been cleaned up since.

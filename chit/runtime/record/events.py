@@ -151,6 +151,8 @@ class Ready(Event, kind="ready", synced=True):
     """The runs that it follows up, the first one first."""
     start_tree: str | None = None
     """Where the last of those left off, if that is not the base."""
+    refused: tuple[str, ...] = ()
+    """The files that writers meant to change on the way to that tree, and were kept from."""
 
 
 class Resumed(Event, kind="resumed"):
@@ -235,7 +237,7 @@ class StepFinished(Event, kind="step-finished", synced=True):
     final: bool = True
     """False if it stopped the run, in which case resuming runs it again."""
     tree: str | None = None
-    """The tree that its result is about. For a check, the one that its first command left."""
+    """The tree that its result is about."""
     left: str | None = None
     """The tree that a check or a reused writer left, which its lane goes on from."""
     checks: tuple[CommandResult, ...] = ()

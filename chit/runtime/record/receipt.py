@@ -74,7 +74,13 @@ class Receipt(Fold):
 
     @property
     def refused(self) -> list[str]:
-        return self.lanes[()].refused
+        """With those of the run that it follows up, unless its patch changes them after all."""
+        changed = (
+            {change.path for change in self.patch.changes}
+            if self.patch and self.ready.refused
+            else ()
+        )
+        return sorted({*self.lanes[()].refused, *set(self.ready.refused).difference(changed)})
 
     @property
     def output(self) -> str | None:

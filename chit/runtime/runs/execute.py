@@ -51,6 +51,8 @@ from chit.system.git import find_top_level
 from chit.system.moves import FollowedFolder
 from chit.system.stop import Stop
 
+_MOST_RUNS_REUSED = 10
+
 
 @dataclass(frozen=True)
 class Attendant:
@@ -121,27 +123,34 @@ def _context(recorder: Recorder, program: Program, env: EnvValues, checkout: str
 
     answer = ask_agent if ready.replies is None else partial(rehearse, ready.replies)
     slots = threading.Semaphore(program.limits.max_parallel)
-    reuse = Reuse(recorder.receipt, _earlier_run(recorder), checkout)
+    reuse = Reuse(recorder.receipt, list(_earlier_runs(recorder)), checkout)
     return Context(recorder, program, run_step, open_branch, answer, reuse, env, slots)
 
 
-def _earlier_run(recorder: Recorder) -> Receipt | None:
-    """The one whose calls are to be reused, if they can be."""
+def _earlier_runs(recorder: Recorder) -> Iterator[Receipt]:
+    """The run whose calls are to be reused, then the one that it reused, and so on.
+
+    It may have stopped before it came to all of that one's calls.
+    """
     ready = recorder.receipt.ready
-    if not ready.reuses:
-        return None
-    try:
-        earlier = Receipt.read(replace(recorder.run, id=ready.reuses))
-    except FileNotFoundError:
-        recorder.note(f"{ready.reuses} has been removed, so no more of its calls are reused.")
-        return None
-    if earlier.ready.replies is not None and ready.replies is None:
-        recorder.note(f"{earlier.id} was a rehearsal, so none of its replies is reused.")
-        return None
-    if not earlier.keyed:
-        why = "they were in sessions, outside git, or made by chit 0.1.0"
-        recorder.note(f"No call of {earlier.id} can be reused: {why}.")
-    return earlier
+    id = ready.reuses
+    for _ in range(_MOST_RUNS_REUSED):
+        if not id:
+            return
+        say = recorder.note if id == ready.reuses else lambda text: None
+        try:
+            earlier = Receipt.read(replace(recorder.run, id=id))
+        except FileNotFoundError:
+            say(f"{id} has been removed, so no more of its calls are reused.")
+            return
+        if earlier.ready.replies is not None and ready.replies is None:
+            say(f"{id} was a rehearsal, so none of its replies is reused.")
+        else:
+            if not (earlier.keyed or earlier.ready.reuses):
+                why = "they were in sessions, outside git, or made by chit 0.1.0"
+                say(f"No call of {id} can be reused: {why}.")
+            yield earlier
+        id = earlier.ready.reuses
 
 
 def _run(context: Context, lane: Lane, program: Program, stop: Stop, attendant: Attendant) -> Done:

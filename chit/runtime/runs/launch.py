@@ -183,6 +183,7 @@ def create(
             reuses=launch.reuses.id if launch.reuses else None,
             revises=(*launch.revises.ready.revises, launch.revises.id) if launch.revises else (),
             start_tree=start_tree,
+            refused=tuple(launch.revises.refused) if launch.revises and start_tree else (),
         )
         recorder = Recorder(run, lock, ready)
     with (pending := Pending(recorder, program, env_values)).released_on_error():

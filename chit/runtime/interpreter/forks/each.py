@@ -5,8 +5,10 @@ time, each from the tree that has all before it. Last come the items' checks, on
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count, takewhile
 
+from chit.base.actions import Option
 from chit.base.errors import ChitError
 from chit.base.wording import cut
 from chit.ir.program import Each
@@ -26,9 +28,12 @@ from chit.runtime.interpreter.steps.routine import frame_inside, recheck
 from chit.runtime.interpreter.templates import as_json_text
 from chit.runtime.record.events import Address, Done, Kept
 from chit.runtime.record.fold import BranchRecord
-from chit.runtime.workspace.repository.merge import merge
+from chit.runtime.workspace.repository import trees
+from chit.runtime.workspace.repository.entries import differences
+from chit.runtime.workspace.repository.merge import Merge, merge
 
 _LABEL_CHARACTERS = 80
+_RESUMING = "the rest are kept, and a resume tries only those"
 
 
 def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
@@ -37,8 +42,13 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
     results = fork.run()
     if failed := [each for each in results if not each.ok]:
         error = f"{len(failed):,} of {len(items):,} items failed ({reasons(failed)})"
-        help = help_among(failed) or "the rest are kept, and a resume tries only those"
-        ending = Done(status="failed", help=help)
+        ending = Done(status="failed", help=help_among(failed) or _RESUMING)
+        if limits := [
+            each.ended.out_of_iterations for each in failed if each.ended.out_of_iterations
+        ]:
+            more = Option("max-iterations", max(limits) + 2)
+            help = f"{ending.help}; with `{more}`, they go on from their own work"
+            ending = replace(ending, help=help, loop=address)
         can_go_on = all(each.ended.status == "did-not-converge" for each in failed)
         return fork.branches.fail(error, reports("Item", failed), can_go_on, ending)
     seen = {each.outcome.tree for each in results}
@@ -46,10 +56,11 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
     tree = seen.pop() if len(seen) == 1 else fork.branches.start
     if fork.branches.changes_files:
         tree = frame.lane.tree
-    if (checks := frame.plan.after_merge.get(step.id)) and _has_work(frame, results):
+    if checks := frame.plan.after_merge.get(step.id):
         checked = recheck(frame_inside(frame, checks.program, checks.plan, address, tree))
         if not checked.ok:
-            error = f"the items pass alone but not together: {checked.error}"
+            why = "the items pass alone but not together" if items else "there are no items"
+            error = f"{why}: {checked.error}"
             help = f"a new run with `--reuse {frame.context.run.id}` checks them again, for free"
             ending = Done(status="failed", help=help)
             return fork.branches.fail(error, checked.output, True, ending)
@@ -58,12 +69,6 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
         each.outcome.value if each.outcome.is_json else each.outcome.output for each in results
     ]
     return Outcome(as_json_text(outputs), is_json=True, tree=tree)
-
-
-def _has_work(frame: Frame, results: list[Result]) -> bool:
-    """With no items and no change, there is nothing for checks to be about."""
-    base = frame.context.recorder.receipt.ready.base
-    return bool(results) or not base or frame.lane.tree != base.tree
 
 
 class _Items:
@@ -84,14 +89,14 @@ class _Items:
 
     def _merge(self, numbers: list[int]) -> None:
         """Run these items side by side, and join them unless one has yet to end."""
-        root, tree = self._frame.context.run.root, self._frame.lane.tree
+        tree = self._frame.lane.tree
         results: list[Result] = []
         conflicts: dict[Address, tuple[str, ...]] = {}
         try:
             for result in self.branches.side_by_side(list(map(self._next_run, numbers))):
                 results.append(result)
                 if result.ok and tree and result.start and result.tree:
-                    merged = merge(root, result.start, tree, result.tree)
+                    merged = self._merged(tree, result)
                     if merged.conflicts:
                         conflicts[result.address] = tuple(merged.conflicts)
                     else:
@@ -105,6 +110,30 @@ class _Items:
         if taken or conflicts:
             self.branches.join(tree, taken, conflicts.items())
 
+    def _merged(self, tree: str, result: Result) -> Merge:
+        """A file that only the item's checks wrote is no conflict, since they run again."""
+        assert result.start and result.tree
+        root = self._receipt.run.root
+        merged = merge(root, result.start, tree, result.tree)
+        is_checked = self._step.id in self._frame.plan.after_merge
+        if merged.conflicts and is_checked and self._only_by_checks(result, set(merged.conflicts)):
+            changed = differences(root, result.start, result.tree)
+            undone = ((each.path, each.old) for each in changed if each.path in merged.conflicts)
+            return merge(root, result.start, tree, trees.with_entries(root, result.tree, undone))
+        return merged
+
+    def _only_by_checks(self, result: Result, paths: set[str]) -> bool:
+        """Whether no writer of the item, in any lane of its own, has changed one of these."""
+        root, at = self._receipt.run.root, result.address
+        for address, step in list(self._receipt.steps.items()):
+            before, after = step.started.tree, step.result.tree if step.result else None
+            is_writer = step.started.writes and step.started.step_kind == "call"
+            if not (is_writer and address[: len(at)] == at and before and after):
+                continue
+            if any(each.path in paths for each in differences(root, before, after)):
+                return False
+        return True
+
     def _set_aside(self, tree: str | None, later: list[int]) -> None:
         """Put all the items that are done in the patch of a run that has stopped."""
         recorder = self._frame.context.recorder
@@ -113,8 +142,7 @@ class _Items:
         with suppress(ChitError, OSError):  # They are in the journal all the same.
             for record in (runs[-1] for runs in map(self._runs, later) if runs):
                 if record.ended and (result := self.branches.result(record.ended.address)).ok:
-                    assert result.start and result.tree
-                    merged = merge(recorder.run.root, result.start, tree, result.tree)
+                    merged = self._merged(tree, result)
                     tree = tree if merged.conflicts else merged.tree
             if tree != self._frame.lane.tree:
                 recorder.keep(tree)
@@ -132,6 +160,9 @@ class _Items:
         """One that an error cut short goes on where it was, if it has any reply to keep."""
         if not (last.is_reopened and last.ended) or last.ended.status == "paused":
             return bool(last.conflicts)
+        path = tuple(part.step for part in self._address)
+        if 0 < (last.ended.out_of_iterations or 0) < self._receipt.budget.iterations.get(path, 0):
+            return False  # It has been given more iterations.
         at = last.ended.address
         inside = (step for address, step in self._receipt.steps.items() if address[: len(at)] == at)
         has_paid = not self.branches.changes_files or any(step.replies for step in inside)

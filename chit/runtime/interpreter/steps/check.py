@@ -10,8 +10,9 @@ from chit.runtime.interpreter.outcome import Halt, Outcome, failure
 from chit.runtime.interpreter.review import read_review
 from chit.runtime.record.events import Activity, Address, CommandResult, StepStarted
 from chit.runtime.record.live_output import LiveOutput
-from chit.runtime.record.naming import step_name, step_path
+from chit.runtime.record.naming import declared_path, step_name, step_path
 from chit.runtime.workspace.checks.sandbox import ChecksSandbox
+from chit.runtime.workspace.repository import trees
 
 
 def run_check(frame: Frame, step: Check, address: Address) -> Outcome:
@@ -20,38 +21,18 @@ def run_check(frame: Frame, step: Check, address: Address) -> Outcome:
 
 
 def _check(frame: Frame, step: Check, address: Address) -> Outcome:
-    recorder, lane, runner = frame.context.recorder, frame.lane, frame.lane.checks.runner
+    recorder, lane = frame.context.recorder, frame.lane
     recorder.record(StepStarted(address=address, step_kind="check", tree=lane.tree))
     if step.confirms and read_review(frame.outcomes[step.confirms].output).verdict != "proceed":
         return Outcome(skipped=True)
 
     results: list[CommandResult] = []
-    trees_left: list[str] = []
-    placed = [Placed(each, frame.program.folder, frame.rights) for each in step.commands]
-    has_built = False
-
-    def each_done(result: CommandResult) -> None:
-        results.append(replace(result, output=lane.for_agents(result.output)))
-        frame.raise_if_stopped()
-        if result.outcome == "cannot-start" and not step.confirms:
-            raise failure(f"check {step_name(address)} cannot start: {results.pop().output}")
-        # A later command that edits makes the first one's pass stale.
-        if len(results) == 1 < len(step.commands):
-            trees_left.append(runner.place.snapshot())
-
-    def say(line: str) -> None:
-        recorder.record(Activity(address=address, line=line))
-
     try:
         with lane.readers.checking():
-            if failed_set_up := ready_sandbox(frame, address):
-                each_done(failed_set_up)
-            else:
-                before = _output(frame)
-                with LiveOutput(recorder.run, address, recorder.mask) as live:
-                    lane.checks.run(placed, frame.stop, say, each_done, live.feed)
-                has_built = _has_built(frame, before)
-            trees_left.append(lane.take_from_check(runner.place.snapshot()))
+            before = lane.tree
+            has_built = _run_commands(frame, step, address, results)
+            if lane.tree != before and all(result.outcome == "passed" for result in results):
+                has_built = _run_on_own_edits(frame, step, address, results)
     except Halt as halt:  # What its commands printed is all that can show where it hung.
         recorder.record(replace(halt.of_step(address), checks=tuple(results)))
         raise
@@ -64,11 +45,57 @@ def _check(frame: Frame, step: Check, address: Address) -> Outcome:
     return Outcome(
         "\n\n".join(report),
         ok=not failed,
-        tree=trees_left[0],
-        left=trees_left[-1],
+        tree=lane.tree,
+        left=lane.tree,
         checks=tuple(results),
         built=has_built,
     )
+
+
+def _run_commands(
+    frame: Frame, step: Check, address: Address, results: list[CommandResult]
+) -> bool:
+    """Fill `results`, and move the lane to the tree that they left. Gives whether they built."""
+    recorder, lane, has_built = frame.context.recorder, frame.lane, False
+    placed = [Placed(each, frame.program.folder, frame.rights) for each in step.commands]
+
+    def each_done(result: CommandResult) -> None:
+        results.append(replace(result, output=lane.for_agents(result.output)))
+        frame.raise_if_stopped()
+        if result.outcome == "cannot-start" and not step.confirms:
+            raise failure(f"check {step_name(address)} cannot start: {results.pop().output}")
+
+    def say(line: str) -> None:
+        recorder.record(Activity(address=address, line=line))
+
+    if failed_set_up := ready_sandbox(frame, address):
+        each_done(failed_set_up)
+    else:
+        before = _output(frame)
+        with LiveOutput(recorder.run, address, recorder.mask) as live:
+            lane.checks.run(placed, frame.stop, say, each_done, live.feed)
+        has_built = _has_built(frame, before)
+    lane.take_from_check(lane.checks.runner.place.snapshot())
+    return has_built
+
+
+def _run_on_own_edits(
+    frame: Frame, step: Check, address: Address, results: list[CommandResult]
+) -> bool:
+    """A check that passed and changed files may have tested them first, so it runs once more.
+
+    One that changes them yet again, as with the time in a report, has shown all that it can.
+    """
+    recorder, lane, edited = frame.context.recorder, frame.lane, frame.lane.tree
+    recorder.record(Activity(address=address, line="again, on the files that it changed"))
+    results.clear()
+    lane.checks.runner.is_spoilt = True
+    has_built = _run_commands(frame, step, address, results)
+    if edited and lane.tree and lane.tree != edited:
+        paths = [each.path for each in trees.changes(recorder.run.root, edited, lane.tree)]
+        name = declared_path(address)
+        recorder.note(f"The check `{name}` changes {listing(paths, 3)} each time that it runs.")
+    return has_built
 
 
 def ready_sandbox(frame: Frame, address: Address) -> CommandResult | None:

@@ -58,7 +58,7 @@ def test_a_check_writes_nowhere_else_directly_or_through_a_link(project, jail):
 
 
 def test_it_writes_in_its_tree_its_git_and_temporary_folders(project, jail):
-    work = 'mkdir a b; touch a/x; mv a/x b/; git commit -qm x --allow-empty; rm "$(mktemp)"'
+    work = 'mkdir -p a b; touch a/x; mv a/x b/; git commit -qm x --allow-empty; rm "$(mktemp)"'
     python = "import multiprocessing, os; multiprocessing.Lock(); os.openpty()"
     caches = 'touch "$XDG_CACHE_HOME/x" "$UV_CACHE_DIR/x"; echo w > /dev/null; echo x > /dev/stdout'
     after(project, "true", f"set -e; {work}; {caches}; python -c '{python}'; yes | head -1")

@@ -266,3 +266,20 @@ def test_a_merge_driver_neither_runs_nor_drops_an_items_work(project):
     project.script(*(ports(item, f"echo {item} >> log") for item in "ab"))
     run(project, "ab", "--auto-apply")
     assert project.read("log") == "a\nb\n" and not (project.root / ".git/ran").exists()
+
+
+def test_with_no_items_the_checks_still_have_their_say(project):
+    listing = {"id": "list", "run": "true"}
+    outer = loop(listing, each("{{ steps.list.output }}"), until="checks-pass", iterations=1)
+    project.config(implement=implement("false"), r=outer)
+    assert "there are no items: verify failed" in project.chit("run", "r", code=1).text
+
+
+def test_an_item_that_is_given_more_iterations_goes_on_from_its_own_work(project):
+    project.config(
+        implement=implement("test $(wc -l < n) = 3", iterations=2), r=routine(each(), input="list")
+    )
+    project.script({"shell": "echo x >> n"})
+    assert "--max-iterations 4" in project.chit("run", "r", "a", code=1).text.replace("\n", " ")
+    project.chit("resume", "--max-iterations", "3")
+    assert len(project.calls()) == 3
