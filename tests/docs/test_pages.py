@@ -13,10 +13,10 @@ from tests.compiler.samples import compiler
 from tests.support.project import REPOSITORY
 from tests.support.routines import check, read, review, routine, write
 
+DOCS = REPOSITORY / "docs"
 PAGES = [
-    REPOSITORY / "README.md",
-    REPOSITORY / "examples/README.md",
-    *sorted(REPOSITORY.glob("docs/*.md")),
+    *(REPOSITORY / name for name in ("README.md", "CHANGELOG.md", "examples/README.md")),
+    *sorted(DOCS.rglob("*.md")),
 ]
 every_page = pytest.mark.parametrize(
     "page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY))
@@ -75,9 +75,9 @@ def test_the_files_that_the_internals_name_exist():
     assert [path for path in named if not (REPOSITORY / "chit" / path).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    linked = re.findall(r"]\(([\w/-]+\.md)\)", (DOCS / "README.md").read_text())
+    assert {DOCS / name for name in ["README.md", *linked]} == set(DOCS.rglob("*.md"))
 
 
 @pytest.mark.parametrize(
@@ -114,9 +114,12 @@ def test_the_walkthroughs_run(project, page, monkeypatch):
     assert (project.root / "flag").exists()
 
 
-def test_the_readmes_diagnostic_is_real(project):
-    (config,), (diagnostic,) = blocks("README.md", "json"), blocks("README.md", "text")
-    project.write({"chit.config.json": config.replace("bug }} {{ diff", "bgu }} {{ diff")})
+def test_the_readmes_routine_runs_and_its_diagnostic_is_real(project):
+    (config,), (diagnostic,) = blocks("README.md", "yaml"), blocks("README.md", "text")
+    project.commit({"Makefile": "test:\n\ttest -e flag\n", "chit.config.yaml": config})
+    project.script({"cli": "claude", "write": {"flag": ""}}, {"text": "OK"})
+    assert project.chit("run", "fix", "a bug", "--json").json["status"] == "converged"
+    project.write({"chit.config.yaml": config.replace("bug }} {{ diff", "bgu }} {{ diff")})
     assert diagnostic in project.chit("check", code=1).stdout
 
 
