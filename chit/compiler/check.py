@@ -94,10 +94,10 @@ def check(
     surveyor = partial(_survey, compiler_for, targets, changed)
     if fix:
         from chit.compiler.fixing.applying import apply_fixes
-        from chit.compiler.fixing.trial import Trials
+        from chit.compiler.fixing.trial import FixTrials
 
         given = {real_path(files.locate(target)) for target in targets}
-        trials = Trials(surveyor, files.cwd)
+        trials = FixTrials(surveyor, files.cwd)
         report.fixed = apply_fixes(trials, lambda path: files.is_versioned(path) or path in given)
         here = compiler_for()
     for config, named in _selected(here, targets, changed):
@@ -111,9 +111,9 @@ def check(
     report.checked = list(dict.fromkeys(report.checked))
     report.diagnostics = as_reported(report.diagnostics)
     if offer and any(each.fixes for each in report.diagnostics):
-        from chit.compiler.fixing.trial import Trials
+        from chit.compiler.fixing.trial import FixTrials
 
-        report.offers = Trials(surveyor, files.cwd).first_offers(report.diagnostics)
+        report.offers = FixTrials(surveyor, files.cwd).first_offers(report.diagnostics)
     return report
 
 

@@ -49,7 +49,7 @@ def progress_line(event: ev.Event, receipt: Receipt) -> str | None:
             return about(event.address, f"started {who(StepView(receipt, event.address))}")
         case ev.Activity():
             return about(event.address, one_line(event.line))
-        case ev.Attempt(error=str(error)):
+        case ev.CallTried(error=str(error)):
             return about(event.address, one_line(error, 200))
         case ev.StepFinished() if event.status != "paused":
             if (step := StepView(receipt, event.address)).kind != "format":

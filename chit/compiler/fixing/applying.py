@@ -9,7 +9,7 @@ from chit.base.errors import ChitError
 from chit.base.fixes import Respell
 from chit.base.wording import quote
 from chit.compiler.fixing.edits import Edit
-from chit.compiler.fixing.trial import Trials
+from chit.compiler.fixing.trial import FixTrials
 
 _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
@@ -20,7 +20,7 @@ class Fixed:
     edit: Edit
 
 
-def apply_fixes(trials: Trials, may_change: Callable[[Path], bool]) -> list[Fixed]:
+def apply_fixes(trials: FixTrials, may_change: Callable[[Path], bool]) -> list[Fixed]:
     """Make the fixes one at a time, since one may uncover or settle another. Then save them."""
     fixed: list[Fixed] = []
     seen: set[tuple[str, str]] = set()  # No two fixes may undo each other for ever.
@@ -51,7 +51,7 @@ def apply_fixes(trials: Trials, may_change: Callable[[Path], bool]) -> list[Fixe
 
 
 def _sure_edit(
-    trials: Trials, fault: Diagnostic, may_change: Callable[[Path], bool]
+    trials: FixTrials, fault: Diagnostic, may_change: Callable[[Path], bool]
 ) -> Edit | None:
     if not (fault.fixes and may_change(trials.path(fault.location.source))):
         return None

@@ -35,14 +35,14 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Trials:
+class FixTrials:
     """Tries fixes on one version of the files."""
 
     surveyor: Surveyor
     cwd: Path
     """The folder that the names of files in diagnostics start from."""
     unsaved: Mapping[Path, str] = field(default_factory=dict)
-    _latest: dict[Edit, "Trials"] = field(default_factory=dict, init=False)
+    _latest: dict[Edit, "FixTrials"] = field(default_factory=dict, init=False)
 
     @cached_property
     def before(self) -> Survey:
@@ -51,13 +51,13 @@ class Trials:
     def path(self, source: Source) -> Path:
         return real_path(join(self.cwd, source.name))
 
-    def after(self, edit: Edit) -> "Trials":
+    def after(self, edit: Edit) -> "FixTrials":
         """The version with an edit. The last two are kept, as one that held is wanted again."""
         if edit not in self._latest:
             if len(self._latest) > 1:
                 del self._latest[next(iter(self._latest))]
             unsaved = {**self.unsaved, self.path(edit.source): edit.result}
-            self._latest[edit] = Trials(self.surveyor, self.cwd, unsaved)
+            self._latest[edit] = FixTrials(self.surveyor, self.cwd, unsaved)
         return self._latest[edit]
 
     def offers(self, fault: Diagnostic) -> Iterator[Offer]:

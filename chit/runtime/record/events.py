@@ -188,7 +188,7 @@ class Calling(Event, kind="calling"):
     address: Address
 
 
-class Attempt(Event, kind="attempt"):
+class CallTried(Event, kind="attempt"):
     """One call to an agent. With an `error`, it gave no reply that can be used."""
 
     address: Address

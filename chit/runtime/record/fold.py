@@ -26,7 +26,7 @@ class StepRecord:
     """The replies that are still good. A step that was cut off picks up from them."""
     paid_replies: list[Text] = field(default_factory=list)
     """Every reply that came, used or not, for people to read."""
-    awaiting_tree: ev.Attempt | None = None
+    awaiting_tree: ev.CallTried | None = None
     """A writer's attempt whose edits are not yet saved. Its reply counts only once they are."""
     calling: int | None = None
     """When the attempt that is in flight began."""
@@ -200,8 +200,8 @@ class Fold:
                 self.steps[event.address].activities.append(event.line)
             case ev.Calling():
                 self.steps[event.address].calling = event.at
-            case ev.Attempt():
-                self._attempt(event)
+            case ev.CallTried():
+                self._try(event)
             case ev.Kept(partial=True):
                 self.lane_at(event.address).partial_tree = event.tree
             case ev.Kept():
@@ -272,7 +272,7 @@ class Fold:
             step.awaiting_tree = None
         self._idle_ms += event.at - self.last_at
 
-    def _attempt(self, event: ev.Attempt) -> None:
+    def _try(self, event: ev.CallTried) -> None:
         for depth in range(len(event.address) + 1):
             self.spend[event.address[:depth]].add(event.usage)
         for branch in ev.branches_around(event.address):

@@ -41,15 +41,17 @@ class Receipt(Fold):
         for event in events:
             receipt.add(event)
         if receipt.status == "interrupted":
-            for attempt in receipt.lost_attempts():
+            for attempt in receipt.lost_tries():
                 receipt.add(attempt)
         return receipt
 
-    def lost_attempts(self) -> list[ev.Attempt]:
+    def lost_tries(self) -> list[ev.CallTried]:
         """The calls in flight, as they stand if the process has died: at an unknown cost."""
         usage = Usage() if self.ready.replies is None else FREE
         return [
-            ev.Attempt(at=self.last_at, address=step.started.address, usage=usage, error="cut off")
+            ev.CallTried(
+                at=self.last_at, address=step.started.address, usage=usage, error="cut off"
+            )
             for step in self.running
             if step.calling
         ]

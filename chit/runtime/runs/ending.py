@@ -83,7 +83,7 @@ def cut_off_steps(recorder: Recorder) -> None:
     receipt = recorder.receipt
     at = receipt.last_at
     cut_off = receipt.running
-    for attempt in receipt.lost_attempts():
+    for attempt in receipt.lost_tries():
         recorder.record(attempt)
     save_sandbox(recorder)
     for step in reversed(cut_off):

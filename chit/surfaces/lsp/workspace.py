@@ -12,7 +12,7 @@ from chit.base.file_names import CONFIG_NAMES, SOURCE_SUFFIXES, YAML_SUFFIXES
 from chit.compiler.compile import Compiler, Survey
 from chit.compiler.config.files import Files, real_path
 from chit.compiler.config.layers import global_config_path
-from chit.compiler.fixing.trial import Trials
+from chit.compiler.fixing.trial import FixTrials
 from chit.compiler.models.kinds import is_workflow
 from chit.compiler.syntax.document import Document
 from chit.surfaces.lsp.outline import Item, outline
@@ -47,8 +47,8 @@ class Check:
         return set(map(real_path, self.compiler.config.files.asked))
 
     @cached_property
-    def trials(self) -> Trials:
-        return Trials(lambda unsaved: self.on(unsaved).survey, self.folder, self.unsaved)
+    def trials(self) -> FixTrials:
+        return FixTrials(lambda unsaved: self.on(unsaved).survey, self.folder, self.unsaved)
 
     def on(self, unsaved: Mapping[Path, str]) -> "Check":
         return Check(self.folder, self.targets, self.use_global, unsaved)

@@ -22,8 +22,8 @@ from chit.runtime.interpreter.templates import as_json_text, diff_folder, file_p
 from chit.runtime.record.events import (
     Activity,
     Address,
-    Attempt,
     Calling,
+    CallTried,
     FailedOver,
     Pause,
     Retracted,
@@ -224,7 +224,7 @@ class Conversation:
             reply = context.answer(self._frame, self._address, request)
         except CallFailed as failed:
             self._recorder.record(
-                Attempt(address=self._address, usage=failed.usage, error=failed.message)
+                CallTried(address=self._address, usage=failed.usage, error=failed.message)
             )
             if agent.writes:
                 lane.set_aside(self._address)
@@ -252,7 +252,7 @@ class Conversation:
     def _record(self, reply: Reply, submodules_before: bytes) -> None:
         """Journal a reply, with any reason not to use it in the same event, in case of a crash."""
         lane, stored = self._frame.lane, self._recorder.store(reply.text)
-        attempt = Attempt(
+        attempt = CallTried(
             address=self._address, usage=reply.usage, reply=stored, refused=reply.refused
         )
         error: str | None = "its submodules could not be read"

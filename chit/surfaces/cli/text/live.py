@@ -59,8 +59,8 @@ class LiveProgress(Board):
                 self._count(event.address, receipt)
                 status = "failed" if event.status == "did-not-converge" else event.status
                 self.ended(status, progress_line(event, receipt) or "")
-            case ev.Attempt() | ev.Judged() if ev.branches_around(event.address):
-                if isinstance(event, ev.Attempt) and event.error:
+            case ev.CallTried() | ev.Judged() if ev.branches_around(event.address):
+                if isinstance(event, ev.CallTried) and event.error:
                     self._describe(event.address, event.error, receipt)
             case _:
                 for address, _ in event.conflicts if isinstance(event, ev.Joined) else ():
