@@ -93,7 +93,7 @@ def merged_actions(merge: "BatchMerge") -> list[NextAction]:
 def _merges(view: JobView) -> Iterator[NextAction]:
     if view.ready_merge:
         yield GitAction(("merge", view.ready_merge), "take the merged work")
-        if (report := last_report(view.job)) and any(t.status == "left_out" for t in report.tasks):
+        if (report := last_report(view.job)) and report.with_status("left_out"):
             yield Action("batch merge", view.id, why="or merge again, after a fix on a branch")
     elif view.wants_merge:
         yield Action("batch merge", view.id, why="merge and test the work")

@@ -39,7 +39,7 @@ from chit.ir.program import (
 from chit.ir.summary import summary
 from chit.ir.template import InputRef, RunRef, StepRef, Template
 
-_RENEWALS_OF_A_CHECK = 2
+RENEWALS_OF_A_CHECK = 2
 
 Exemption = Literal["precondition", "stage", "review"]
 """What a routine step converged by that is never renewed, so may not be about the final patch."""
@@ -166,7 +166,7 @@ def verdict_plan(program: Program) -> VerdictPlan:
         if step.id in read and step.id not in preconditions and not passes_on:
             renewals[step.id] = 1
         elif step.id in checks:
-            renewals[step.id] = _RENEWALS_OF_A_CHECK
+            renewals[step.id] = RENEWALS_OF_A_CHECK
 
     exemptions: dict[str, list[Exemption]] = {step.id: [] for step in routines}
     for step in routines:
@@ -202,6 +202,16 @@ def verdict_plan(program: Program) -> VerdictPlan:
     )
 
 
+def counted_checks(program: Program) -> Iterator[tuple[str, ...]]:
+    """The path of step ids to each check that its success counts, those of nested routines too."""
+    counted = verdict_plan(program).counted
+    for id, step in counted.steps.items() if counted else ():
+        if isinstance(step, Recheck):
+            yield from ((id, *path) for path in counted_checks(step.program))
+        else:
+            yield (id,)
+
+
 def _only(checks: Mapping[str, Check | Recheck], nodes: Graph) -> VerdictPlan | None:
     if not checks:
         return None
@@ -209,7 +219,7 @@ def _only(checks: Mapping[str, Check | Recheck], nodes: Graph) -> VerdictPlan | 
         nodes=nodes,
         steps=checks,
         loop=ONE_PASS,
-        renewals=dict.fromkeys(checks, _RENEWALS_OF_A_CHECK),
+        renewals=dict.fromkeys(checks, RENEWALS_OF_A_CHECK),
         rechecks={id: step for id, step in checks.items() if isinstance(step, Recheck)},
     )
 

@@ -2,43 +2,35 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from chit.analysis.facts.forks import calls_in_own_lane
 from chit.base.errors import ChitError
-from chit.base.file_names import STORE_NAME
 from chit.base.globs import matches
-from chit.ir.program import Program, RoutineStep, SandboxSettings, unforked
+from chit.ir.program import Program, RoutineStep, unforked
+from chit.runtime.interpreter.checks.opening import needs_of, open_runner, paths_to_cache
 from chit.runtime.interpreter.checks.preflight import (
     checks_by_folder,
     require_checks,
     require_folders,
 )
-from chit.runtime.interpreter.checks.runner import Runner, require_jail, set_up_of
+from chit.runtime.interpreter.checks.runner import require_jail, set_up_of
 from chit.runtime.interpreter.frame import Frame
 from chit.runtime.interpreter.lane import Lane
 from chit.runtime.record.events import Activity, Address, Jailed, Kept, Ready
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.recorder import Recorder
 from chit.runtime.workspace.checks.build_caches import Caching
-from chit.runtime.workspace.checks.confinement import Confinement
 from chit.runtime.workspace.checks.sandbox import ChecksSandbox, checks_sandbox
-from chit.runtime.workspace.checks.turns import Turns
 from chit.runtime.workspace.repository.base import Base
-from chit.runtime.workspace.repository.identity import first_path
-from chit.runtime.workspace.repository.index import ignored_in_checkout
 from chit.runtime.workspace.sandbox.dependencies import Needs
 from chit.runtime.workspace.sandbox.for_agents import AgentsSandbox, agents_sandbox
 from chit.runtime.workspace.sandbox.mirror import SharedScans
-from chit.runtime.workspace.sandbox.own_repository import UsersGit
 from chit.runtime.workspace.sandbox.sandbox import Sandbox
 from chit.runtime.workspace.workplace import Workplace
-from chit.system.git import worktrees
-from chit.system.processes.children import Children
 from chit.system.stop import Stop
 
 _SPARE_PROCESSORS = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
@@ -61,9 +53,8 @@ def open_lane(
             resuming = bool(receipt.lanes[address].steps) and not set_up_of(program)
             wanted = wanted or needs_of(program, run.root)
             if _has_commands(program):
-                for_checks = stack.enter_context(
-                    checks_sandbox(run.root, base, wanted, caching(program))
-                )
+                caches = Caching(paths_to_cache(program), lasts=not program.untrusted)
+                for_checks = stack.enter_context(checks_sandbox(run.root, base, wanted, caches))
             if ready.place == "sandbox":
                 place = for_checks
                 if not _has_commands(program) or _has_calls(program, address):
@@ -71,7 +62,9 @@ def open_lane(
                         agents_sandbox(run.root, owner, base, wanted, resuming)
                     )
         locks = [recorder.lock.descriptor, *place.lock_descriptors]
-        runner = stack.enter_context(open_runner(run.root, owner, program, for_checks, locks))
+        runner = stack.enter_context(
+            open_runner(run.root, owner, program, for_checks, locks, untrusted=program.untrusted)
+        )
         runner.say = lambda line: recorder.record(Activity(address=(), line=line))
         yield stack.enter_context(closing(Lane(recorder, address, place, runner)))
 
@@ -86,32 +79,6 @@ def open_branch(frame: Frame, address: Address) -> Iterator[Lane]:
         _fill(replace(frame, lane=lane, program=context.program))
         _catch_up(lane)
         yield lane
-
-
-@contextmanager
-def open_runner(
-    root: Path, owner: str, program: Program, place: Workplace, locks: Iterable[int] = ()
-) -> Iterator[Runner]:
-    """With the child processes of a lane, which hold these locks until they are dead."""
-    with closing(Turns(root if checks_by_folder(program) else None)) as turns:
-        held = sorted({*locks, *place.lock_descriptors, *turns.descriptors})
-        with Children(str(first_path(root) / STORE_NAME / "runs" / owner), held) as children:
-            jail = Confinement(root, place, Path(children.scratch), not program.untrusted)
-            yield Runner(program, place, children, jail, turns)
-            jail.empty_temporary()  # Which is quicker here than in a keeper.
-
-
-def needs_of(program: Program, root: Path) -> Needs:
-    ignored, copy = ignored_in_checkout(root), paths_to_copy(program)
-    return Needs(ignored, worktrees(root), program.folder, copy, SharedScans(), UsersGit(root))
-
-
-def caching(program: Program) -> Caching:
-    return Caching(_from_root(program, lambda each: each.cache), lasts=not program.untrusted)
-
-
-def paths_to_copy(program: Program) -> list[str]:
-    return _from_root(program, lambda each: each.copy)
 
 
 def prepare(frame: Frame) -> None:
@@ -233,11 +200,3 @@ def _base_of(receipt: Receipt, lane: Address, program: Program) -> Base | None:
     if base and lane and not set_up_of(program):
         return replace(base, tree=receipt.branches[lane].started.tree or base.tree)
     return base
-
-
-def _from_root(program: Program, paths: Callable[[SandboxSettings], Iterable[str]]) -> list[str]:
-    return [
-        os.path.normpath(f"{member.folder}/{path}")
-        for member in program.family
-        for path in paths(member.sandbox)
-    ]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from chit.base.errors import ChitError, UsageError
 from chit.base.wording import listing
 from chit.ir.program import Program
-from chit.runtime.interpreter.preparation import paths_to_copy
+from chit.runtime.interpreter.checks.opening import paths_to_copy
 from chit.runtime.runs.launch import Pending
 from chit.services.project import Project
 from chit.services.workers.executor import Executor

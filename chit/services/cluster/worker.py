@@ -23,7 +23,7 @@ from chit.runtime.record.events import Event, StepStarted, now
 from chit.runtime.record.receipt import Receipt
 from chit.runtime.record.recorder import Recorder
 from chit.runtime.runs.execute import Attendant, execute
-from chit.runtime.runs.launch import require_agents, require_machine
+from chit.runtime.runs.requirements import require_agents, require_machine
 from chit.services.cluster.installation import Fault, versions
 from chit.services.cluster.mailbox import Mailbox
 from chit.services.cluster.parcels import CALLERS_OWN, known_trees, report_of

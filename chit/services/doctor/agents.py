@@ -18,7 +18,7 @@ from chit.runtime.adapters.adapter import Adapter, adapter_named
 from chit.runtime.adapters.call import call, is_installed, preflight
 from chit.runtime.adapters.jailed import with_full_paths
 from chit.runtime.adapters.request import CallFailed, Request
-from chit.runtime.runs.launch import called
+from chit.runtime.runs.requirements import called
 from chit.services.doctor.remarks import Level, Remark, lacking
 from chit.system.excerpt import Excerpt
 from chit.system.git import outside_git

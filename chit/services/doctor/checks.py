@@ -11,13 +11,12 @@ from typing import NamedTuple
 from chit.base.errors import ChitError
 from chit.base.wording import listing
 from chit.ir.program import Ask, Check, Program, Rights, RoutineStep, RunCommand, unforked
-from chit.runtime.interpreter import preparation
 from chit.runtime.interpreter.checks import preflight
+from chit.runtime.interpreter.checks.opening import paths_to_copy, runner_at
 from chit.runtime.interpreter.checks.runner import Placed, Runner, require_jail
 from chit.runtime.record.events import CommandResult
 from chit.runtime.workspace.checks.sandbox import ChecksSandbox
 from chit.runtime.workspace.repository import keeping
-from chit.services.checking import runner_at
 from chit.services.doctor.remarks import Remark
 from chit.system.stop import Stop
 
@@ -35,7 +34,7 @@ def try_each(root: Path, programs: Mapping[str, Program], owner: str, stop: Stop
     by_sandbox: dict[tuple[str, ...], dict[str, Program]] = {}
     for id, program in programs.items():
         if program.sandboxed or program.runs_commands:
-            key = (program.folder, *preparation.paths_to_copy(program))
+            key = (program.folder, *paths_to_copy(program))
             by_sandbox.setdefault(key, {})[id] = program
     ids: dict[Remark, list[str]] = {}
     for alike in by_sandbox.values():
@@ -124,7 +123,8 @@ def _report(result: CommandResult) -> str:
 def _runner(root: Path, program: Program, owner: str, stop: Stop) -> Iterator[Runner]:
     """For the checks' sandbox, at the base."""
     try:
-        with runner_at(root, keeping.pin_checkout(root, owner), program, owner, stop) as runner:
+        base = keeping.pin_checkout(root, owner)
+        with runner_at(root, base, program, owner, stop, untrusted=program.untrusted) as runner:
             yield runner
     finally:
         keeping.forget(root, owner)

@@ -3,28 +3,24 @@
 They run as in a run: clean, jailed and in turns. Tasks whose sandboxes would be alike share one.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
-from chit.analysis.facts.verdict_plan import Recheck, VerdictPlan, verdict_plan
+from chit.analysis.facts.verdict_plan import RENEWALS_OF_A_CHECK, counted_checks
 from chit.base.errors import ChitError
 from chit.base.wording import listing
-from chit.ir.program import Check, Command, Input, Program, Rights
-from chit.runtime.interpreter import preparation
+from chit.ir.program import Check, Command, Program, Rights
 from chit.runtime.interpreter.checks import preflight
 from chit.runtime.interpreter.checks.lane_checks import WAITING
-from chit.runtime.interpreter.checks.runner import Placed, Runner, require_jail, set_up_of
+from chit.runtime.interpreter.checks.opening import paths_to_cache, paths_to_copy, runner_at
+from chit.runtime.interpreter.checks.runner import Placed, Runner, check_at, require_jail, set_up_of
 from chit.runtime.record.events import CommandResult
 from chit.runtime.workspace.repository import trees
 from chit.runtime.workspace.repository.base import Base
-from chit.services.checking import runner_at
 from chit.system.stop import Stop
-
-_MOST_PASSES = 3
-"""As in a run, where a check is renewed twice."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,8 @@ class Failure:
 
 def checks_of(program: Program) -> list[MergeCheck]:
     """Those that its run's success counted."""
-    return _in_sandbox(program, _counted(program, verdict_plan(program).counted, None))
+    commands = (each for path in counted_checks(program) for each in check_at(program, path))
+    return _in_sandbox(program, commands)
 
 
 def added_checks(program: Program, commands: Sequence[Command]) -> list[MergeCheck]:
@@ -58,22 +55,12 @@ def added_checks(program: Program, commands: Sequence[Command]) -> list[MergeChe
     return _in_sandbox(with_them, placed)
 
 
-def _counted(program: Program, plan: VerdictPlan | None, outer: Rights | None) -> Iterator[Placed]:
-    rights = program.sandbox.rights.inside(outer) if outer else program.sandbox.rights
-    for step in plan.steps.values() if plan else ():
-        if isinstance(step, Recheck):
-            yield from _counted(step.program, step.plan, rights)
-        else:
-            assert isinstance(step, Check)
-            yield from (Placed(command, program.folder, rights) for command in step.commands)
-
-
 def _in_sandbox(program: Program, commands: Iterable[Placed]) -> list[MergeCheck]:
     sandbox = (
         program.folder,
         tuple(set_up_of(program)),
-        tuple(preparation.paths_to_copy(program)),
-        tuple(preparation.caching(program).patterns),
+        tuple(paths_to_copy(program)),
+        tuple(paths_to_cache(program)),
     )
     return [
         MergeCheck((each.command.argv, each.folder, each.rights), sandbox, each, program)
@@ -100,7 +87,7 @@ class Checker:
         by_sandbox: dict[tuple[object, ...], list[MergeCheck]] = {}
         for check in dict.fromkeys(checks):
             by_sandbox.setdefault(check.sandbox, []).append(check)
-        for _ in range(_MOST_PASSES):
+        for _ in range(1 + RENEWALS_OF_A_CHECK):
             restless = None
             for alike in by_sandbox.values():
                 for check, left in self._run(tree, alike):
@@ -118,8 +105,7 @@ class Checker:
     def _run(self, tree: str, checks: list[MergeCheck]) -> list[tuple[MergeCheck, str | Failure]]:
         """Those of one sandbox, up to the first that fails, each with the tree that it left."""
         runner = self._runner(checks)
-        runner.is_spoilt = True
-        failed = runner.show(tree, self.stop)
+        failed = runner.show_aside(tree, self.stop)
         self.stop.raise_if_set()
         if failed:
             return [(checks[0], Failure(checks[0], f"the set-up {_why(failed)}", failed.output))]
@@ -140,12 +126,12 @@ class Checker:
         if runner := self._runners.get(checks[0].sandbox):
             return runner
         programs = list(dict.fromkeys(check.program for check in checks))
-        program, owner = programs[0], f"{self.owner}-{len(self._runners)}"
-        if self.untrusted:
-            program = replace(program, inputs={"merged": Input(untrusted=True)})
         for each in programs:
             require_jail(each)
-        runner = self.held.enter_context(runner_at(self.root, self.base, program, owner, self.stop))
+        owner = f"{self.owner}-{len(self._runners)}"
+        runner = self.held.enter_context(
+            runner_at(self.root, self.base, programs[0], owner, self.stop, untrusted=self.untrusted)
+        )
         runner.say = self.say
         # Only here, on the user's own commit. `show` jails a set-up that a merged tree calls for.
         failed = runner.set_up_base(self.stop, trusted=True)

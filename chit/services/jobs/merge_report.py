@@ -28,11 +28,14 @@ class MergedTask:
 class MergeReport:
     tasks: list[MergedTask] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
-    """The commands that passed on the tip."""
+    """The commands that passed on the tip. With none, it is untested."""
     edited: list[str] = field(default_factory=list)
-    """The files that the checks changed."""
+    """The files that the checks changed, in a last commit of their own."""
     error: str | None = None
     """Why a later merge did not come to an end, and so changed no branch."""
+
+    def with_status(self, status: str) -> list[MergedTask]:
+        return [task for task in self.tasks if task.status == status]
 
 
 def save_report(job: Job, report: MergeReport) -> None:

@@ -29,19 +29,13 @@ from chit.system.lock import Lock
 from chit.system.stop import Stop
 
 
-@dataclass(frozen=True)
-class BatchMerge:
+@dataclass(frozen=True, kw_only=True)
+class BatchMerge(MergeReport):
+    """A merge that has just ended."""
+
     job: Job
     tip: str
-    tasks: list[MergedTask]
-    checks: list[str]
-    """The commands that passed on the tip. With none, it is untested."""
     trials: int
-    edited: list[str]
-    """The files that the checks changed, in a last commit of their own."""
-
-    def with_status(self, status: str) -> list[MergedTask]:
-        return [task for task in self.tasks if task.status == status]
 
     @property
     def is_empty(self) -> bool:
@@ -111,12 +105,12 @@ def merge_locked(
             tip = _land(job, found)
         top = found.stack[-1].tree if found.stack else base.tree
         merge = BatchMerge(
-            job,
-            tip,
-            _fates(job, found, job.state.merges[tip], unfit | found.left_out),
-            [str(check.placed.command) for check in search.checks(found.stack)],
-            search.trials,
-            [change.path for change in trees.changes(job.root, top, found.tree)],
+            tasks=_fates(job, found, job.state.merges[tip], unfit | found.left_out),
+            checks=[str(check.placed.command) for check in search.checks(found.stack)],
+            edited=[change.path for change in trees.changes(job.root, top, found.tree)],
+            job=job,
+            tip=tip,
+            trials=search.trials,
         )
     save_report(job, MergeReport(merge.tasks, merge.checks, merge.edited))
     return merge

@@ -20,7 +20,7 @@ from chit.ir.budget import Budget, NewLimits
 from chit.ir.program import Program
 from chit.ir.tasks import Task
 from chit.runtime.record.receipt import Receipt
-from chit.runtime.runs.launch import require_resumable
+from chit.runtime.runs.requirements import require_resumable
 from chit.services.jobs.state import Progress
 
 

@@ -13,7 +13,7 @@ from chit.ir.program import Program
 from chit.ir.tasks import Kind, TaskGraph
 from chit.runtime.record.events import now
 from chit.runtime.record.store import Store
-from chit.runtime.runs.launch import called
+from chit.runtime.runs.requirements import called
 from chit.services.cluster.executor import executor_for
 from chit.services.jobs import branches
 from chit.services.jobs.approval import Approval, Approvals

@@ -9,7 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from chit.ir.program import Program
-from chit.runtime.runs.launch import Pending, require_agents, require_machine
+from chit.runtime.runs.launch import Pending
+from chit.runtime.runs.requirements import require_agents, require_machine
 from chit.services.project import Project
 from chit.system.moves import FollowedFolder
 from chit.system.processes.children import start_detached

@@ -65,7 +65,7 @@ def _task(view: JobView, task: TaskView) -> Json:
             recipe=choice.recipe,
             manifest=manifest,
             digest=bound.digest,
-            remark=task_remark(task),
+            reason=task_remark(task),
             taken=task.taken and task.taken.name,
         ),
     }

@@ -1,11 +1,11 @@
 """Runs the user's commands: on a clean tree, jailed, and in turns. It records nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from chit.analysis.facts.rights import rights_in_family
-from chit.ir.program import Command, Program, Rights
+from chit.analysis.facts.rights import rights_at, rights_in_family
+from chit.ir.program import Check, Command, Program, Rights
 from chit.runtime.record.events import CommandOutcome, CommandResult, now
 from chit.runtime.workspace.checks.confinement import Confinement
 from chit.runtime.workspace.checks.sandbox import ChecksSandbox
@@ -27,6 +27,15 @@ class Placed:
     command: Command
     folder: str
     rights: Rights
+
+
+def check_at(program: Program, path: Sequence[str]) -> list[Placed]:
+    """The commands of the check that these steps lead down to."""
+    *routines, id = path
+    member, rights = program.nested_at(routines), rights_at(program, routines)
+    check = member.step(id)
+    assert isinstance(check, Check)
+    return [Placed(command, member.folder, rights) for command in check.commands]
 
 
 def set_up_of(program: Program) -> list[Placed]:
@@ -56,29 +65,41 @@ class Runner:
     children: Children
     confinement: Confinement
     turns: Turns
+    untrusted: bool
+    """Whether untrusted input may have reached the trees that it is shown."""
     say: Callable[[str], None] = lambda line: None
     """Is told of the set-up as it runs."""
     ran: set[str] = field(default_factory=set, init=False)
     """The paths of the steps whose leavings are in the sandbox."""
-    is_spoilt: bool = field(default=False, init=False)
-    """Whether it must be cleaned before the next check, whatever the tree."""
+    _is_spoilt: bool = field(default=False, init=False)
     _is_set_up: bool = field(default=True, init=False)
 
     def set_up_base(self, stop: Stop, trusted: bool) -> CommandResult | None:
         """Gives the command that did not pass. If `trusted`, it has all of the user's rights."""
         assert isinstance(self.place, ChecksSandbox)
         self.place.show(self.place.tree, False, stop)
-        return self._set_up(stop, trusted and not self.program.untrusted)
+        return self._set_up(stop, trusted and not self.untrusted)
+
+    def spoil(self) -> None:
+        """Have the sandbox cleaned before the next check, whatever the tree."""
+        self._is_spoilt = True
+
+    def show_aside(self, tree: str, stop: Stop) -> CommandResult | None:
+        """As `show`, for checks that share nothing with those before them or after them."""
+        self.spoil()
+        failed = self.show(tree, stop)
+        self.spoil()
+        return failed
 
     def show(self, tree: str, stop: Stop) -> CommandResult | None:
         """Get ready for checks of a tree. Gives the set-up's command that did not pass on it."""
         if not isinstance(self.place, ChecksSandbox):
             return None
-        afresh = self.is_spoilt or tree != self.place.tree
+        afresh = self._is_spoilt or tree != self.place.tree
         if afresh:
             self.confinement.empty_temporary()
             self.ran.clear()
-            self.is_spoilt = False
+            self._is_spoilt = False
         if self.place.show(tree, afresh, stop) or not self._is_set_up:
             return self._set_up(stop, trusted=False)
         return None

@@ -10,21 +10,19 @@ All follow from the journal, and repeat only checks that have run, so none comes
 is done in place, where there is no other tree and nothing is cleaned.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 
-from chit.analysis.facts.rights import rights_at
-from chit.analysis.facts.verdict_plan import Recheck, VerdictPlan, verdict_plan
+from chit.analysis.facts.verdict_plan import counted_checks
 from chit.base.globs import matches
 from chit.base.wording import listing
-from chit.ir.program import Check, Program
+from chit.ir.program import Program
 from chit.runtime.interpreter.checks.lane_checks import LaneChecks
-from chit.runtime.interpreter.checks.runner import Placed
+from chit.runtime.interpreter.checks.runner import check_at
 from chit.runtime.record.events import (
     Activity,
     Address,
-    AddressPart,
     CommandResult,
     StepFinished,
     Tried,
@@ -74,7 +72,7 @@ class Trials:
             if path == own and not any(part.again for part in address):
                 return  # It and those after it are of the iteration before.
             if each.built and path not in runner.ran and path != own:
-                self._run(each.address, "again, for its output", stop)
+                self._run(_steps_to(each.address), "again, for its output", stop)
                 runner.ran.add(path)
 
     def _on_base(
@@ -92,7 +90,7 @@ class Trials:
             return
         failed_set_up = self._show(base, of_run)
         for each in again:
-            results = failed_set_up or self._run(each.address, "on the base", stop)
+            results = failed_set_up or self._run(_steps_to(each.address), "on the base", stop)
             if each in due:
                 self._record(each.address, base, results, stop)
         self._checks.runner.place.snapshot()  # Now, so that the next check has less to wait for.
@@ -100,7 +98,7 @@ class Trials:
     def with_old_tests(self, program: Program, base: str, tree: str, stop: Stop) -> None:
         """Try the counted checks of the lane's Program, with changed tests as the base had them."""
         root, receipt = self._recorder.run.root, self._recorder.receipt
-        counted = list(self._counted(verdict_plan(program).counted, self._lane))
+        counted = [(*_steps_to(self._lane), *path) for path in counted_checks(program)]
         if not counted or not self._checks.runner.place.restores:
             return
         patterns = test_patterns(self._program)
@@ -115,7 +113,7 @@ class Trials:
         mixed = trees.with_entries(root, tree, [(each.path, each.old) for each in changed])
         how = "with the tests as they were"
         results = self._show(mixed, stop) or [
-            result for address in counted for result in self._run(address, how, stop)
+            result for path in counted for result in self._run(path, how, stop)
         ]
         stop.raise_if_set()  # With no answer, the run has not succeeded yet.
         self._record(self._lane, tree, results, stop, tuple(each.path for each in changed))
@@ -129,32 +127,16 @@ class Trials:
         results = (step.result for step in steps if step.started.step_kind == "check")
         return {step_path(each.address): each for each in results if each and each.checks}
 
-    def _counted(self, plan: VerdictPlan | None, within: Address) -> Iterator[Address]:
-        for id, step in plan.steps.items() if plan else ():
-            address = (*within, AddressPart(1, id))
-            if isinstance(step, Recheck):
-                yield from self._counted(step.plan, address)
-            else:
-                yield address
-
     def _show(self, tree: str, stop: Stop) -> list[CommandResult]:
-        """Gives the set-up's failure on that tree, if it fails. No real check sees what is left."""
-        runner = self._checks.runner
-        runner.is_spoilt = True
-        failed = runner.show(tree, stop)
-        runner.is_spoilt = True
+        """Gives the set-up's failure on that tree, if it fails."""
+        failed = self._checks.runner.show_aside(tree, stop)
         return [failed] if failed else []
 
-    def _run(self, address: Address, how: str, stop: Stop) -> list[CommandResult]:
+    def _run(self, path: Sequence[str], how: str, stop: Stop) -> list[CommandResult]:
         def say(line: str) -> None:
             self._recorder.record(Activity(address=(), line=f"trying {how}: {line}"))
 
-        *path, id = (part.step for part in address)
-        member, rights = self._program.nested_at(path), rights_at(self._program, path)
-        check = member.step(id)
-        assert isinstance(check, Check)
-        placed = [Placed(command, member.folder, rights) for command in check.commands]
-        return self._checks.run(placed, stop, say)
+        return self._checks.run(check_at(self._program, path), stop, say)
 
     def _record(
         self,
@@ -167,6 +149,10 @@ class Trials:
         if not stop.reason:
             failed = tuple(each.command for each in results if each.outcome != "passed")
             self._recorder.record(Tried(address=address, of=tree, failed=failed, tests=tests))
+
+
+def _steps_to(address: Address) -> list[str]:
+    return [part.step for part in address]
 
 
 def test_patterns(program: Program) -> Sequence[str]:

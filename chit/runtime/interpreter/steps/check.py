@@ -89,7 +89,7 @@ def _run_on_own_edits(
     recorder, lane, edited = frame.context.recorder, frame.lane, frame.lane.tree
     recorder.record(Activity(address=address, line="again, on the files that it changed"))
     results.clear()
-    lane.checks.runner.is_spoilt = True
+    lane.checks.runner.spoil()
     has_built = _run_commands(frame, step, address, results)
     if edited and lane.tree and lane.tree != edited:
         paths = [each.path for each in trees.changes(recorder.run.root, edited, lane.tree)]
@@ -103,7 +103,7 @@ def ready_sandbox(frame: Frame, address: Address) -> CommandResult | None:
     lane, runner, path = frame.lane, frame.lane.checks.runner, step_path(address)
     lane.checks.catch_up(in_haste=True)
     if path in runner.ran and not any(part.again for part in address):
-        runner.is_spoilt = True  # What it left last time could make it pass now.
+        runner.spoil()  # What it left last time could make it pass now.
     if lane.tree and (failed := runner.show(lane.tree, frame.stop)):
         return failed
     lane.trials.rebuild(address, frame.stop)

@@ -62,7 +62,7 @@ def _run(frame: Frame, step: RunCommand, address: Address, printed: bytearray) -
     try:
         return ready_sandbox(frame, address) or run()
     finally:
-        runner.is_spoilt = True
+        runner.spoil()
         runner.place.snapshot()  # Build caches must know of each tree that they have met.
 
 

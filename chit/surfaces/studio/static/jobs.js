@@ -146,7 +146,7 @@ function task(each) {
         icon(each.status, { "aria-hidden": "true" }),
         h("strong", null, each.id),
         h("span.quiet", null, each.title),
-        h("span.remark", { class: tone(each.status) }, doing ?? each.remark ?? spoken(each.status)),
+        h("span.remark", { class: tone(each.status) }, doing ?? each.reason ?? spoken(each.status)),
         h("span.figure", null, each.time),
         h("span.figure", null, each.price),
       ),
