@@ -36,6 +36,11 @@ class Source:
     comments: Mapping[KeyPath, int] = field(default_factory=dict, compare=False, repr=False)
     """For each unquoted YAML text that ends at a comment, the offset of the `#`."""
 
+    @property
+    def is_file(self) -> bool:
+        """What is built in, or was given inline, has its name in angle brackets."""
+        return not self.name.startswith("<")
+
     @cached_property
     def showable(self) -> str:
         """The content that may be quoted: none, if a key like `env` may hold secrets."""

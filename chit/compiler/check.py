@@ -13,11 +13,12 @@ from chit.base.errors import ChitError, UsageError
 from chit.base.file_names import CONFIG_NAME, SOURCE_SUFFIXES
 from chit.base.wording import quote
 from chit.compiler.catalogue import WIDENED
-from chit.compiler.compile import Compiled, CompiledGraph, Compiler, Survey, as_reported
+from chit.compiler.compile import Compiled, CompiledGraph, Compiler
 from chit.compiler.config.files import Files, join, real_path
 from chit.compiler.config.layers import nearest_folder
 from chit.compiler.config.named_files import sources_naming
 from chit.compiler.models.kinds import is_workflow
+from chit.compiler.survey import Survey, as_reported
 from chit.ir.capabilities import SURFACES
 from chit.ir.tasks import Kind
 

@@ -22,16 +22,13 @@ from chit.compiler.lowering.given_profiles import GivenProfiles
 from chit.compiler.lowering.shared import Unit
 from chit.compiler.lowering.tasks import LoweredGraph, Written, lower_graph
 from chit.compiler.models.kinds import file_kind
+from chit.compiler.survey import Origins, Survey, as_reported
 from chit.compiler.syntax.document import Document
-from chit.compiler.syntax.spans import span
-from chit.compiler.syntax.yaml_help import in_own_syntax
 from chit.ir.agents import ProfileMap
 from chit.ir.origin import Origin, ProgramPath
 from chit.ir.overrides import REQUIRED_CHECKS, Overrides
 from chit.ir.program import Command, Program
 from chit.ir.tasks import Choice, Kind
-
-Origins = Mapping[Program, Origin]
 
 
 @dataclass(frozen=True)
@@ -75,24 +72,6 @@ class CompiledGraph:
     def require_sound(self) -> None:
         if has_errors(self.diagnostics):
             raise CompileError(self.name, self.diagnostics)
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What checking finds: the faults, and every Program as far as it could be lowered."""
-
-    diagnostics: list[Diagnostic]
-    origins: Origins
-    programs: Mapping[Hashable, Program]
-    """Those that are written or that a task runs, each under a key that outlasts an edit."""
-
-    @staticmethod
-    def of_all(surveys: Sequence["Survey"]) -> "Survey":
-        return Survey(
-            as_reported([fault for each in surveys for fault in each.diagnostics]),
-            {program: origin for each in surveys for program, origin in each.origins.items()},
-            {key: program for each in surveys for key, program in each.programs.items()},
-        )
 
 
 class Compiler:
@@ -342,8 +321,6 @@ class Compiler:
         paths = [*self.config.paths, *(path for member in units for path in member.paths)]
         targets = {program} if program else set()
         found = self._diagnose(origins, self.config.faults + faults, targets)
-        if profiles:  # What it allows may be for the profiles that it declares.
-            found = [each for each in found if each.rule != "unused-allow"]
         return Compiled(
             target=target,
             program=program,
@@ -359,18 +336,6 @@ class Compiler:
         if not self.config.whole:
             origins = {program: replace(o, whole=False) for program, o in origins.items()}
         return as_reported([*faults, *analyse(origins, self._surface, targets)])
-
-
-def as_reported(found: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """The faults, once each and in order of place. A value in bad syntax has no other fault."""
-
-    def place(fault: Diagnostic) -> Location:
-        return replace(fault.location, within=None)
-
-    syntax = (rules.INVALID_JSON.slug, rules.INVALID_YAML.slug)
-    invalid = {place(fault) for fault in found if fault.rule in syntax}
-    kept = {in_own_syntax(d) for d in found if d.rule in syntax or place(d) not in invalid}
-    return sorted(kept, key=lambda d: (d.location.source.name, span(d.location), d.message))
 
 
 def _overridden(

@@ -31,7 +31,7 @@ class AcpAgent:
     tested_version: str
     login: str
     writable: tuple[str, ...]
-    """The folders in which it keeps its state."""
+    """The folders in which it keeps its state and its login. No other program may see them."""
     moved_by: Mapping[str, str] = field(default_factory=dict)
     """For the start of such a folder's path, the variable that replaces it."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -46,6 +46,16 @@ class AcpAgent:
     """For an agent whose sessions offer only the models that it was started with."""
     counting: Counting = "turn"
     reports_cost: bool = False
+
+    def folders(self, env: Mapping[str, str]) -> list[str]:
+        """Its `writable`, where these variables put them."""
+        moves = {start: env[name] for start, name in self.moved_by.items() if env.get(name)}
+
+        def moved(folder: str) -> str:
+            start = next(filter(folder.startswith, moves), None)
+            return moves[start] + folder.removeprefix(start) if start else folder
+
+        return [*map(moved, self.writable)]
 
 
 _XDG = {

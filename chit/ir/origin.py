@@ -33,8 +33,10 @@ class Origin:
     """False if a fault made lowering drop something, so that what seems unused may not be."""
     call_timeout: Callable[[Profile], float | None] = lambda profile: profile.call_timeout
     """The time that the source would give each call of an agent with this profile."""
+    as_declared: bool = True
+    """Whether its agents have the profiles that it names, and not an attempt's or a caller's."""
     varied: bool = False
-    """Whether the Program is another one with other profiles, as an attempt makes it."""
+    """Whether an attempt made it from another, and so answers for the faults that it brings."""
 
     def locate(self, place: ProgramPath) -> Location:
         """The source of a place, or of the nearest one around it."""

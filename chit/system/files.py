@@ -53,6 +53,16 @@ def write_private(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def rewrite(path: Path, data: bytes) -> None:
+    """Change a file of the user's, wholly or not at all. Its mode, owner and links to it stay."""
+    with path.open("r+b") as old, replacing(path.resolve()) as new:  # One that is read-only raises.
+        was = os.fstat(old.fileno())
+        with suppress(PermissionError):  # Only root may give a file away.
+            os.fchown(new.fileno(), was.st_uid, was.st_gid)
+        os.fchmod(new.fileno(), was.st_mode)
+        new.write(data)
+
+
 def link_or_copy(source: Path, target: Path) -> None:
     """Give a file that never changes a second name, unless that is taken."""
     if target.exists():

@@ -9,6 +9,20 @@ from tests.support.jobs import EDIT, makes, task
 from tests.support.routines import check, read, routine, write
 
 
+def refused_write():
+    """What claude prints when it was not let write `migrate.sql`."""
+    denial = {"tool_name": "Write", "tool_input": {"file_path": "migrate.sql"}}
+    result = {"type": "result", "subtype": "success", "result": "ok", "usage": {}}
+    return json.dumps(result | {"session_id": "s", "permission_denials": [denial]}) + "\n"
+
+
+def test_a_writer_whose_write_was_refused_is_not_reused(project):
+    project.config(edit=EDIT)
+    project.script(makes("a", raw=refused_write()))
+    project.chit("run", "edit", "<a>", code=1)
+    assert "migrate.sql" in project.chit("run", "edit", "--reuse", "last", code=1).text
+
+
 def test_a_follow_up_is_reused_only_with_the_work_that_it_began_from(project):
     project.config(edit=EDIT)
     project.script(makes("b"), makes("a"))
@@ -23,11 +37,8 @@ def test_a_follow_up_is_reused_only_with_the_work_that_it_began_from(project):
 
 @pytest.mark.parametrize(("written", "code"), [("other", 1), ("migrate.sql", 0)])
 def test_a_write_that_was_refused_holds_a_follow_up_back_until_it_is_made(project, written, code):
-    denial = {"tool_name": "Write", "tool_input": {"file_path": "migrate.sql"}}
-    result = {"type": "result", "subtype": "success", "result": "ok", "usage": {}}
-    raw = json.dumps(result | {"session_id": "s", "permission_denials": [denial]})
     project.config(edit=EDIT)
-    project.script({"match": "Follow-up", "write": {written: "x"}}, makes("a", raw=f"{raw}\n"))
+    project.script({"match": "Follow-up", "write": {written: "x"}}, makes("a", raw=refused_write()))
     project.chit("run", "edit", "<a>", code=1)
     done = project.chit("revise", "last", "More.", "--auto-apply", code=code)
     assert "migrate.sql" in done.text and (project.root / "a.txt").exists() == (code == 0)

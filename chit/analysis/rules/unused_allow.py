@@ -13,7 +13,7 @@ from chit.analysis.subject import Finding, Findings, Subject, rule
 def find(subject: Subject) -> Findings:
     from chit.analysis.rules import ALLOWABLE  # The list of rules holds this one.
 
-    if subject.origin.varied:  # The routine as it is declared answers for its `allow`.
+    if not subject.origin.as_declared:  # The routine as it is declared answers for its `allow`.
         return
     nodes = graph(subject.program)
     for place, step, slug in subject.allows():

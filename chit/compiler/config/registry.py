@@ -206,7 +206,7 @@ def _read_shorthand(defined: DefinedProfile, node: Node) -> None:
     if adapter == UNKNOWN:
         defined.faults.append(_unknown_adapter(spelled, node))
     elif adapter in TAKE_COMMAND:
-        help = f'in your global config, write `{{"adapter": "{adapter}", "command": ["program"]}}`'
+        help = 'define it in your global config, with a `command` such as `["PROGRAM"]`'
         node.fault(rules.MISSING_KEY, f"the `{adapter}` adapter needs `command`", help)
     elif colon and not model:
         help = "name a model, or remove the colon"
@@ -267,6 +267,6 @@ def _unknown_adapter(name: str, node: Node) -> Diagnostic:
         return rules.UNKNOWN_ADAPTER.at(node.location, message, remedy)
     help = (
         f"the adapters are {series(ADAPTERS, 'and')}; any other program can be a profile in your "
-        'global config: `{"adapter": "command", "command": ["PROGRAM"]}`'
+        'global config, with the adapter `command` and a `command` such as `["PROGRAM"]`'
     )
     return rules.UNKNOWN_ADAPTER.at(node.location, message, help)

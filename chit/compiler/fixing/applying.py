@@ -10,6 +10,7 @@ from chit.base.fixes import Respell
 from chit.base.wording import quote
 from chit.compiler.fixing.edits import Edit
 from chit.compiler.fixing.trial import FixTrials
+from chit.system.files import rewrite
 
 _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
@@ -46,7 +47,7 @@ def apply_fixes(trials: FixTrials, may_change: Callable[[Path], bool]) -> list[F
         for path, source in originals.items()
     }
     for path, data in saved.items():
-        path.write_bytes(data)  # In place, which keeps its mode, its owner and links to it.
+        rewrite(path, data)
     return fixed
 
 

@@ -7,7 +7,7 @@ from chit.analysis.drift.compare import Difference, drift
 from chit.analysis.facts.graph import graph
 from chit.base.diagnostics import Location, has_errors
 from chit.compiler import rules
-from chit.compiler.compile import Survey
+from chit.compiler.survey import Survey
 from chit.ir.program import Broken, Program
 
 _WORDS = {"$schema", "body", "commitMessage", "description", "instructions", "prompt", "title"}

@@ -10,10 +10,10 @@ from pathlib import Path
 from chit.base.diagnostics import Diagnostic, Location, Source
 from chit.base.errors import ChitError
 from chit.base.fixes import Fix, Punctuation, Respell
-from chit.compiler.compile import Survey
 from chit.compiler.config.files import join, real_path
 from chit.compiler.fixing.edits import Edit, edits_for
 from chit.compiler.fixing.grants import grant, is_harmless
+from chit.compiler.survey import Survey
 from chit.compiler.syntax.spans import offsets
 
 Surveyor = Callable[[Mapping[Path, str]], Survey]

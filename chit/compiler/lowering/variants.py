@@ -101,7 +101,9 @@ class Variants:
         key = (program, *agents.values(), *nested)
         if key not in self._shared:
             variant = self._shared[key] = replace(program, agents=agents, steps=steps)
-            self.made[variant] = replace(origin, locations=locations, layers=layers, varied=True)
+            self.made[variant] = replace(
+                origin, locations=locations, layers=layers, varied=True, as_declared=False
+            )
             self.made_from[variant] = program
         return self._shared[key]
 

@@ -12,8 +12,7 @@ _SAFE_BARE = re.compile(r'"(?!(?i:null|true|false)")[A-Za-z$][\w./-]*(?:[ :][\w.
 
 def in_own_syntax(fault: Diagnostic) -> Diagnostic:
     source = fault.location.source.named_in or fault.location.source
-    # The global config may be in either syntax, and JSON is right in both.
-    if source.syntax != "yaml" or not fault.help or "global config" in fault.help:
+    if source.syntax != "yaml" or not fault.help:
         return fault
     return replace(fault, help=_EXAMPLE.sub(lambda found: STRING.sub(_bare, found[0]), fault.help))
 

@@ -1,7 +1,6 @@
 """Adds a starter routine to a repo config, which it creates if need be."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ from chit.compiler.syntax.document import Document
 from chit.ir.capabilities import AGENT_CLIS
 from chit.services.starter import routines
 from chit.services.starter.detect import always_passes, find_test_command
-from chit.system.files import replacing
+from chit.system.files import rewrite
 
 SCHEMA_NAME = "chit.schema.json"
 
@@ -121,12 +120,10 @@ def _write(
     sections = {"profiles": profiles, "routines": routine} if profiles else {"routines": routine}
     write = _as_yaml if path.suffix in YAML_SUFFIXES else _as_json
     data = write(path, document, sections).encode()
-    if not document:
+    if document:
+        rewrite(path, data)
+    else:
         path.write_bytes(data)
-        return
-    with replacing(path.resolve()) as file:
-        os.fchmod(file.fileno(), path.stat().st_mode)
-        file.write(data)
 
 
 def _as_json(path: Path, document: Document | None, sections: Json) -> str:

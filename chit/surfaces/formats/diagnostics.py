@@ -49,7 +49,7 @@ def address(location: Location) -> str:
 def diagnostic_line(found: Diagnostic) -> str:
     """A fault on one line. In a value that came inline, its place is a key path."""
     path = spell_path(found.location.path).removeprefix(".")
-    where = path if found.location.source.name.startswith("<") and path else address(found.location)
+    where = path if path and not found.location.source.is_file else address(found.location)
     help = f"; {found.help}" if found.help else ""
     return flat(f"{where}: {found.severity}[{found.rule}]: {found.message}{help}")
 

@@ -22,7 +22,7 @@ from chit.surfaces.lsp.outline import Item
 from chit.surfaces.lsp.references import Reader, reference_in, typed_at
 from chit.surfaces.lsp.shapes import Shape
 from chit.surfaces.lsp.symbols import Declared, Symbol, entries
-from chit.surfaces.lsp.workspace import Check, is_config, outline_of
+from chit.surfaces.lsp.workspace import Compilation, is_config, outline_of
 
 _MARK = "\ue000"
 """Put in at the cursor, so that there is a word to find even where nothing is typed yet."""
@@ -54,22 +54,26 @@ class Slot:
         return f"{quote}{symbol.name}{quote}{self.closing}{colon}"
 
 
-def slot_at(check: Check, path: Path, text: str, cursor: int) -> Slot | None:
-    if readers := _readers_of(check, path):
+def slot_at(compilation: Compilation, path: Path, text: str, cursor: int) -> Slot | None:
+    if readers := _readers_of(compilation, path):
         return _in_template(readers, text, 0, cursor)
-    return _Cursor(check, path, text, cursor).slot()
+    return _Cursor(compilation, path, text, cursor).slot()
 
 
-def _readers_of(check: Check, path: Path) -> list[Reader]:
+def _readers_of(compilation: Compilation, path: Path) -> list[Reader]:
     """The steps that have this prompt file as a template."""
     readers = {}
-    for program in check.survey.programs.values():
-        for place, at in check.survey.origins[program].locations.items():
+    for program in compilation.survey.programs.values():
+        for place, at in compilation.survey.origins[program].locations.items():
             is_template = at.source.syntax == "text" and place[0] == "steps"
-            if is_template and (program, place[1]) not in readers and check.path(at.source) == path:
+            if (
+                is_template
+                and (program, place[1]) not in readers
+                and compilation.path(at.source) == path
+            ):
                 step = program.step(str(place[1]))
                 over = step.over if isinstance(step, Each) else None
-                declared = Declared(program, check.survey.origins)
+                declared = Declared(program, compilation.survey.origins)
                 readers[program, place[1]] = Reader(declared, step.id, over)
     return list(readers.values())
 
@@ -100,8 +104,8 @@ class _Level:
 class _Cursor:
     """The cursor in a JSON or YAML file."""
 
-    def __init__(self, check: Check, path: Path, text: str, at: int) -> None:
-        self._check, self._path, self._text, self._at = check, path, text, at
+    def __init__(self, compilation: Compilation, path: Path, text: str, at: int) -> None:
+        self._compilation, self._path, self._text, self._at = compilation, path, text, at
         self._is_yaml = path.suffix.lower() in YAML_SUFFIXES
         top = outline_of(path, text[:at] + _MARK + text[at:])
         self._levels = [_Level((), top, Shape.of(MODELS[self._kind(top)]))]
@@ -113,9 +117,11 @@ class _Cursor:
     def _kind(self, top: Item) -> FileKind:
         if is_config(self._path):
             return "config"
-        recipes = self._check.compiler.config.sections["recipes"].values()
+        recipes = self._compilation.compiler.config.sections["recipes"].values()
         named = (each.value.get("manifestPath") for each in recipes if isinstance(each.value, dict))
-        is_recipe = self._path in (join(self._check.compiler.root, str(each)) for each in named)
+        is_recipe = self._path in (
+            join(self._compilation.compiler.root, str(each)) for each in named
+        )
         expected: FileKind = "manifest" if is_recipe else "routine"
         return file_kind(Document(Source(self._path.name), top.value), expected) or expected
 
@@ -180,7 +186,7 @@ class _Cursor:
         yield from (Symbol(choice, "choice") for choice in level.shape.choices)
         if bool in level.shape.types and not level.item.quote:
             yield from (Symbol(word, "literal") for word in ("true", "false"))
-        settings, declared = self._check.compiler.config, self._declared
+        settings, declared = self._compilation.compiler.config, self._declared
         match path:
             case ["profile", *_] | ["attempts", int(), str(), *_]:
                 yield from entries(settings, *PROFILES_FIRST)
@@ -203,7 +209,7 @@ class _Cursor:
             case ["file"] if holder.has(PromptFile, config.RoutineFile):
                 yield self._file(self._path.parent, holder.text("file"))
             case ["manifestPath" | "manifest_path" as key]:
-                yield self._file(self._check.compiler.root, holder.text(key))
+                yield self._file(self._compilation.compiler.root, holder.text(key))
             case ["dependsOn" | "dependencies", int()] | ["step"] if not declared:
                 yield from self._tasks()
             case ["call"] if declared:
@@ -222,12 +228,12 @@ class _Cursor:
 
     def _file(self, folder: Path, name: str) -> Symbol:
         path = join(folder, name.replace("\0", ""))
-        is_there = self._check.compiler.config.files.exists(path)
+        is_there = self._compilation.compiler.config.files.exists(path)
         place = Location(self._source(path), offset=0) if is_there else None
         return Symbol(name, "file", location=place, offered=False)
 
     def _source(self, path: Path) -> Source:
-        return Source(self._check.compiler.config.files.name(path))
+        return Source(self._compilation.compiler.config.files.name(path))
 
     def _in_path(self, reader: Reader, item: Item) -> Slot:
         """The `path` of a condition, which is the end of a reference to its step."""
@@ -263,16 +269,16 @@ class _Cursor:
         return self._written_at(self._path, top.path) if (top := next(tops, None)) else None
 
     def _routine(self, id: str) -> Declared | None:
-        if not (entry := self._check.compiler.config.find(id, "routines")):
+        if not (entry := self._compilation.compiler.config.find(id, "routines")):
             return None
-        survey = self._check.survey
+        survey = self._compilation.survey
         found = (each for each in survey.programs.values() if each.id == entry.id)
         return Declared(program, survey.origins) if (program := next(found, None)) else None
 
     def _written_at(self, file: Path, path: KeyPath) -> Declared | None:
-        survey = self._check.survey
+        survey = self._compilation.survey
         for program in survey.programs.values():
             top = survey.origins[program].locate(())
-            if top.path == path and self._check.path(top.source) == file:
+            if top.path == path and self._compilation.path(top.source) == file:
                 return Declared(program, survey.origins)
         return None

@@ -10,14 +10,14 @@ from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from chit.base.diagnostics import Diagnostic, Location, Source
+from chit.base.diagnostics import Diagnostic, Location
 from chit.compiler.config.files import real_path
 from chit.compiler.fixing.trial import Offer
 from chit.compiler.syntax.spans import offsets
 from chit.surfaces.lsp.cursor import Slot, slot_at
 from chit.surfaces.lsp.positions import Positions
 from chit.surfaces.lsp.symbols import Kind
-from chit.surfaces.lsp.workspace import Check, Workspace, outline_of
+from chit.surfaces.lsp.workspace import Compilation, Workspace, outline_of
 
 _PAUSE = 0.005
 """Seconds to wait for more changes, so that those that have queued up are checked once."""
@@ -110,13 +110,15 @@ class _Session:
     def _publish(self) -> None:
         """Send the faults of each of chit's files that was edited, or whose faults changed."""
         self._lines.clear()
-        checks, edited, self._edited = self._workspace.checks, self._edited, set()
-        ours = {self._uri(path) for path in edited if any(path in each.files for each in checks)}
+        compilations, edited, self._edited = self._workspace.compilations, self._edited, set()
+        ours = {
+            self._uri(path) for path in edited if any(path in each.files for each in compilations)
+        }
         found: dict[str, dict[str, lsp.Diagnostic]] = {uri: {} for uri in (*self._shown, *ours)}
-        for check in checks:
-            for fault in check.survey.diagnostics:
-                if place := self._place(check, fault.location):
-                    shown = self._diagnostic(check, fault, place.range)
+        for compilation in compilations:
+            for fault in compilation.survey.diagnostics:
+                if place := self._place(compilation, fault.location):
+                    shown = self._diagnostic(compilation, fault, place.range)
                     found.setdefault(place.uri, {})[f"{place.range} {shown.message}"] = shown
         now = {uri: list(faults.values()) for uri, faults in found.items()}
         for uri, faults in now.items():
@@ -154,11 +156,11 @@ class _Session:
         found = self._slot(params)
         if not found or not (symbol := found[1].symbol) or not (location := symbol.location):
             return None
-        check = found[0]
-        path = check.path(location.source)
+        compilation = found[0]
+        path = compilation.path(location.source)
         text = self._workspace.texts.get(path)
         if text is None or text == location.source.content or location.offset is not None:
-            return self._place(check, location)
+            return self._place(compilation, location)
         item = outline_of(path, text).find(location.path)  # What was compiled is a guess at it.
         item = item.key if location.on_key and item.key else item
         return lsp.Location(
@@ -167,30 +169,34 @@ class _Session:
 
     def fixes(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
         actions: dict[str, lsp.CodeAction] = {}
-        for check, fault, range in list(self._fixable(params))[:_MOST_FIXED]:
-            for offer in check.trials.offers(fault):
-                action = self._action(check, offer, self._diagnostic(check, fault, range))
+        for compilation, fault, range in list(self._fixable(params))[:_MOST_FIXED]:
+            for offer in compilation.trials.offers(fault):
+                action = self._action(
+                    compilation, offer, self._diagnostic(compilation, fault, range)
+                )
                 actions.setdefault(f"{range} {offer.edit.title}", action)
         return list(actions.values())
 
     def _fixable(
         self, params: lsp.CodeActionParams
-    ) -> Iterator[tuple[Check, Diagnostic, lsp.Range]]:
+    ) -> Iterator[tuple[Compilation, Diagnostic, lsp.Range]]:
         """The faults on the lines asked about."""
         path, first, last = _path(params.text_document.uri), params.range.start, params.range.end
-        for check in self._workspace.checks:
-            for fault in check.survey.diagnostics:
-                is_here = fault.fixes and check.path(fault.location.source) == path
-                place = self._place(check, fault.location) if is_here else None
+        for compilation in self._workspace.compilations:
+            for fault in compilation.survey.diagnostics:
+                is_here = fault.fixes and compilation.path(fault.location.source) == path
+                place = self._place(compilation, fault.location) if is_here else None
                 if (
                     place
                     and place.range.start.line <= last.line
                     and first.line <= place.range.end.line
                 ):
-                    yield check, fault, place.range
+                    yield compilation, fault, place.range
 
-    def _action(self, check: Check, offer: Offer, fault: lsp.Diagnostic) -> lsp.CodeAction:
-        edit, path = offer.edit, check.path(offer.edit.source)
+    def _action(
+        self, compilation: Compilation, offer: Offer, fault: lsp.Diagnostic
+    ) -> lsp.CodeAction:
+        edit, path = offer.edit, compilation.path(offer.edit.source)
         positions = self._positions(path, edit.source.content)
         edits = [
             lsp.TextEdit(positions.range(start, end), text) for start, end, text in edit.splices
@@ -203,18 +209,20 @@ class _Session:
             edit=lsp.WorkspaceEdit(changes={self._uri(path): edits}),
         )
 
-    def _slot(self, params: _At) -> tuple[Check, Slot, lsp.Range] | None:
+    def _slot(self, params: _At) -> tuple[Compilation, Slot, lsp.Range] | None:
         path = _path(params.text_document.uri)
         if not path or path not in self._workspace.texts:
             return None
-        if not (check := self._workspace.check_of(path)):
+        if not (compilation := self._workspace.compilation_of(path)):
             return None
         text = self._workspace.texts[path]
         positions = self._positions(path, text)
-        slot = slot_at(check, path, text, positions.offset(params.position))
-        return (check, slot, positions.range(slot.start, slot.end)) if slot else None
+        slot = slot_at(compilation, path, text, positions.offset(params.position))
+        return (compilation, slot, positions.range(slot.start, slot.end)) if slot else None
 
-    def _diagnostic(self, check: Check, fault: Diagnostic, range: lsp.Range) -> lsp.Diagnostic:
+    def _diagnostic(
+        self, compilation: Compilation, fault: Diagnostic, range: lsp.Range
+    ) -> lsp.Diagnostic:
         severities = {
             "error": lsp.DiagnosticSeverity.Error,
             "warning": lsp.DiagnosticSeverity.Warning,
@@ -222,7 +230,7 @@ class _Session:
         related = [
             lsp.DiagnosticRelatedInformation(place, _sendable(each.message))
             for each in fault.related
-            if (place := self._place(check, each.location))
+            if (place := self._place(compilation, each.location))
         ]
         message = f"{fault.message}\nhelp: {fault.help}" if fault.help else fault.message
         return lsp.Diagnostic(
@@ -234,10 +242,10 @@ class _Session:
             related_information=related or None,
         )
 
-    def _place(self, check: Check, location: Location) -> lsp.Location | None:
-        if _is_built_in(location.source):
+    def _place(self, compilation: Compilation, location: Location) -> lsp.Location | None:
+        if not location.source.is_file:
             return None
-        path = check.path(location.source)
+        path = compilation.path(location.source)
         positions = self._positions(path, location.source.content)
         return lsp.Location(self._uri(path), positions.range(*offsets(location)))
 
@@ -255,10 +263,6 @@ def _path(uri: str) -> Path | None:
     """None for a buffer that is no file's."""
     name = to_fs_path(uri) if uri.startswith("file:") else None
     return real_path(Path(name)) if name and "\0" not in name else None
-
-
-def _is_built_in(source: Source) -> bool:
-    return source.name.startswith("<")
 
 
 def _markdown(text: str) -> lsp.MarkupContent:

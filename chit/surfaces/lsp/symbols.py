@@ -11,9 +11,9 @@ from chit.base.diagnostics import Location
 from chit.base.json_schema.document import literal
 from chit.base.json_schema.types import JsonType
 from chit.base.wording import listing
-from chit.compiler.compile import Origins
 from chit.compiler.config.layers import Config, Entry
 from chit.compiler.config.registry import UNKNOWN, Registry
+from chit.compiler.survey import Origins
 from chit.ir.agents import Profile
 from chit.ir.program import Program
 

@@ -9,18 +9,19 @@ from pathlib import Path
 from chit.base.diagnostics import Source
 from chit.base.errors import ChitError
 from chit.base.file_names import CONFIG_NAMES, SOURCE_SUFFIXES, YAML_SUFFIXES
-from chit.compiler.compile import Compiler, Survey
+from chit.compiler.compile import Compiler
 from chit.compiler.config.files import Files, real_path
 from chit.compiler.config.layers import global_config_path
 from chit.compiler.fixing.trial import FixTrials
 from chit.compiler.models.kinds import is_workflow
+from chit.compiler.survey import Survey
 from chit.compiler.syntax.document import Document
 from chit.surfaces.lsp.outline import Item, outline
 from chit.system.git import find_top_level
 
 
 @dataclass(frozen=True)
-class Check:
+class Compilation:
     """`chit check` in one folder, on one version of the open files."""
 
     folder: Path
@@ -50,13 +51,13 @@ class Check:
     def trials(self) -> FixTrials:
         return FixTrials(lambda unsaved: self.on(unsaved).survey, self.folder, self.unsaved)
 
-    def on(self, unsaved: Mapping[Path, str]) -> "Check":
-        return Check(self.folder, self.targets, self.use_global, unsaved)
+    def on(self, unsaved: Mapping[Path, str]) -> "Compilation":
+        return Compilation(self.folder, self.targets, self.use_global, unsaved)
 
     def path(self, source: Source) -> Path:
         return real_path(self.compiler.config.files.path_of(source))
 
-    def mended(self) -> "Check":
+    def mended(self) -> "Compilation":
         """The same, with a guess at what is meant in place of each open file that is broken."""
         guesses = {}
         for path in self.files & self.unsaved.keys():
@@ -80,14 +81,14 @@ class Workspace:
     """Each open file, by its real path."""
     _workflows: set[Path] = field(default_factory=set)
     """The open files that have looked like chit's, though they may not just now."""
-    _checks: list[Check] | None = None
+    _compilations: list[Compilation] | None = None
 
     def put(self, path: Path, text: str) -> None:
-        checks, known = self._checks or [], path in self.texts
+        compilations, known = self._compilations or [], path in self.texts
         self.texts[path] = text
         if path not in self._workflows and _looks_like_ours(path, text):
             self._workflows.add(path)
-        if not known or path in self._workflows or any(path in each.files for each in checks):
+        if not known or path in self._workflows or any(path in each.files for each in compilations):
             self.refresh()
 
     def close(self, path: Path) -> None:
@@ -96,32 +97,37 @@ class Workspace:
         self.refresh()
 
     def refresh(self) -> None:
-        self._checks = None
+        self._compilations = None
 
     @property
-    def checks(self) -> list[Check]:
+    def compilations(self) -> list[Compilation]:
         """One for the config nearest to each open file, and for each workflow that none names."""
-        if self._checks is None:
+        if self._compilations is None:
             texts = dict(self.texts)
             folders = {path: _config_folder(path, texts) for path in texts}
             configs = dict.fromkeys(filter(None, folders.values()))
-            checks = [Check(folder, (), self.use_global, texts) for folder in configs]
-            if self.use_global and not checks and global_config_path().exists():
-                checks.append(Check(global_config_path().parent.resolve(), (), True, texts))
+            compilations = [Compilation(folder, (), self.use_global, texts) for folder in configs]
+            if self.use_global and not compilations and global_config_path().exists():
+                compilations.append(
+                    Compilation(global_config_path().parent.resolve(), (), True, texts)
+                )
             for path in sorted(self._workflows):
-                if not any(path in each.files for each in checks):
+                if not any(path in each.files for each in compilations):
                     folder = folders[path] or find_top_level(path.parent) or path.parent
                     targets = () if _is_global(path) else (str(path),)
-                    checks.append(Check(folder, targets, self.use_global or not targets, texts))
-            self._checks = checks
-        return self._checks
+                    compilations.append(
+                        Compilation(folder, targets, self.use_global or not targets, texts)
+                    )
+            self._compilations = compilations
+        return self._compilations
 
-    def check_of(self, path: Path) -> Check | None:
-        """The nearest check that reads a file, or would if the open files were whole."""
-        checks = sorted(
-            self.checks, key=lambda c: (not path.is_relative_to(c.folder), -len(c.folder.parts))
+    def compilation_of(self, path: Path) -> Compilation | None:
+        """The nearest one that reads a file, or would if the open files were whole."""
+        compilations = sorted(
+            self.compilations,
+            key=lambda c: (not path.is_relative_to(c.folder), -len(c.folder.parts)),
         )
-        mended = (each.mended() for each in checks)
+        mended = (each.mended() for each in compilations)
         return next((each for each in mended if path in each.files), None)
 
 

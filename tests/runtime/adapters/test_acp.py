@@ -12,6 +12,7 @@ from chit.ir.acp_agents import ACP_AGENTS, AcpAgent, Settings
 from chit.runtime.adapters.call import preflight
 from chit.runtime.adapters.request import CallFailed
 from chit.runtime.adapters.usage import Usage
+from chit.runtime.workspace.checks import credentials
 from chit.system.stop import Stop
 from tests.runtime.adapters.driver import ask, participant
 from tests.support.project import REPOSITORY, eventually, strays, write_files
@@ -243,7 +244,9 @@ def test_one_row_adds_an_agent(agent, monkeypatch):
     row = AcpAgent(
         agent.command, "new", "1.0.0", "log in", (str(agent.folder),), settings=(settings,)
     )
+    assert agent.folder not in credentials.stores(os.environ)
     monkeypatch.setitem(ACP_AGENTS, "new", row)
+    assert agent.folder in credentials.stores(os.environ)
     monkeypatch.setenv("NEW_SETTINGS", '{"deny": ["mine"]}')
     agent.script({"shell": 'touch made; echo "$NEW_SETTINGS"'})
     preflight(participant("new"), os.environ, allow_unenforced=False)

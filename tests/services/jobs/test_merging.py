@@ -294,3 +294,33 @@ def test_a_task_that_edits_the_check_is_merged_with_its_warning(project, tools):
     id = finish(project, tools, [task("a", claimedPaths=["t.sh"])], rule, edit=edit)
     assert "warning: a: The patch changes config" in project.chit("batch", "merge", id).stdout
     assert "t.sh" in project.chit("batch", "merge", id, "--json").json["tasks"][0]["warnings"][0]
+
+
+def test_the_set_up_is_jailed_if_any_task_had_untrusted_input(project, tools, log):
+    outside = Path.home() / "outside"
+    edit = checked(log, setup=[f"echo free >> {outside} || true"])
+    fetch = {"id": "fetch", "run": "echo news", "untrusted": True}
+    wary = routine(fetch, write("build", "{{ inputs.task }}"), input="task")
+    id = finish(project, tools, [task("a"), task("b", recipe="wary")], edit=edit, wary=wary)
+    outside.unlink()
+    assert fates(tools.batch_merge(batch_id=id)) == {"a": "merged", "b": "merged"}
+    assert not outside.exists()
+
+
+def test_a_nested_routines_check_has_the_rights_of_its_caller(project, tools, log):
+    step = {"id": "in", "routine": "inner", "inputs": {"task": "{{ inputs.task }}"}}
+    inner = loop(write("build", "{{ inputs.task }}"), check(f"touch {log}"), input="task")
+    outer = routine(step, input="task", sandbox={"writable": [str(log.parent)]})
+    id = finish(project, tools, [task("a")], edit=outer, inner=inner)
+    log.unlink()
+    assert fates(tools.batch_merge(batch_id=id)) == {"a": "merged"} and log.exists()
+
+
+def test_a_branch_that_no_longer_starts_from_the_base_is_left_out(project, tools):
+    id = finish(project, tools, [task("a"), task("b")])
+    branch = f"chit-batch/{id}/b"
+    orphan = project.git("commit-tree", f"{branch}^{{tree}}", "-m", "Start afresh")
+    project.git("branch", "--force", branch, orphan)
+    result = tools.batch_merge(batch_id=id)
+    assert "no longer starts from" in result["tasks"][1]["reason"]
+    assert files(project, id) == ["a.txt"]

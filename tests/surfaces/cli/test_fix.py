@@ -3,11 +3,15 @@
 import json
 import random
 import re
+import resource
 
 import pytest
 
+from chit.base.errors import ChitError
 from chit.compiler.check import check
 from chit.compiler.compile import Compiler
+from chit.compiler.fixing.applying import apply_fixes
+from chit.compiler.fixing.trial import FixTrials
 
 YAML = """\
 # Ünïcode, and a tsak in a comment.
@@ -234,3 +238,37 @@ def test_random_slips_are_mended_or_left_and_never_grant(tmp_path, rounds):
         assert check(tmp_path, fix=True).fixed == [] and config.read_text() == result
         assert not sound or result == "".join(typed)
     assert mended > rounds / 3
+
+
+def test_a_file_that_cannot_be_saved_is_left_whole(project):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    project.write({"chit.config.yaml": slipped(YAML), "review.md": PROMPT})
+    before = saved(project)
+    done = project.chit("check", "--fix", preexec_fn=fill_the_disk, code=None)
+    assert done.returncode
+    assert "too large" in done.stderr
+    assert saved(project) == before
+
+
+def test_a_file_keeps_its_mode_and_links_to_it(project):
+    project.write({"chit.config.yaml": YAML, "prompts/review.md": slipped(PROMPT)})
+    (file := project.root / "prompts/review.md").chmod(0o664)
+    (project.root / "review.md").symlink_to("prompts/review.md")
+    project.chit("check", "--fix")
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (PROMPT, 0o664)
+    assert (project.root / "review.md").is_symlink()
+
+
+def test_a_file_that_is_saved_meanwhile_is_not_written_over(tmp_path):
+    def survey(unsaved):
+        if unsaved:
+            config.write_text("# Saved by an editor.")
+        return Compiler(tmp_path, unsaved=unsaved).survey()
+
+    (config := tmp_path / "chit.config.yaml").write_text(slipped(YAML))
+    (tmp_path / "review.md").write_text(PROMPT)
+    with pytest.raises(ChitError, match="has changed since it was read"):
+        apply_fixes(FixTrials(survey, tmp_path), lambda path: True)
+    assert config.read_text() == "# Saved by an editor."

@@ -62,7 +62,7 @@ class AcpAdapter(Adapter):
         if not row:
             return confined(profile.command, profile.writable or (), request, host)
         model = (row.model_flag, profile.model) if row.model_flag and profile.model else ()
-        writable = [*rows.folders(row, host.env), *(profile.writable or ())]
+        writable = [*row.folders(host.env), *(profile.writable or ())]
         start = confined([*row.command, *model], writable, request, host, row.hidden)
         start.env.update(rows.variables(row, host, has_shell(request.agent)))
         return start

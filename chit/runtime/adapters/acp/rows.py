@@ -9,16 +9,6 @@ from chit.runtime.adapters.host import Host
 from chit.runtime.adapters.request import CallFailed
 
 
-def folders(row: AcpAgent, env: Mapping[str, str]) -> list[str]:
-    moves = {start: env[name] for start, name in row.moved_by.items() if env.get(name)}
-
-    def moved(folder: str) -> str:
-        start = next(filter(folder.startswith, moves), None)
-        return moves[start] + folder.removeprefix(start) if start else folder
-
-    return [*map(moved, row.writable)]
-
-
 def variables(row: AcpAgent, host: Host, shell: bool) -> dict[str, str]:
     env = dict(row.env)
     for settings in row.settings:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from chit.ir.program import Attempts, Pick
+from chit.runtime.interpreter.flags import attempt_flags
 from chit.runtime.interpreter.forks.branches import (
     Branch,
     Branches,
@@ -21,13 +23,10 @@ from chit.runtime.record.naming import step_name
 
 
 def run_attempts(frame: Frame, step: Attempts, address: Address) -> Outcome:
-    branches = Branches(frame, step, address, len(step.programs))
+    branches = Branches(frame, step, address, len(step.programs), share_limits=False)
     if joins := frame.context.recorder.receipt.joins.get(address):
         return branches.result(joins[0].taken[0]).outcome
-    attempts = [
-        Branch(branches.address(index + 1), step.attempt(index), _label(step, index))
-        for index in range(len(step.programs))
-    ]
+    attempts = [_attempt(step, at, branches.address(at + 1)) for at in range(len(step.programs))]
     results = list(branches.side_by_side(attempts) if step.pick else _in_order(branches, attempts))
     results.sort(key=lambda each: each.address)
     good, waiting = [each for each in results if each.ok], pause_among(results)
@@ -41,6 +40,11 @@ def run_attempts(frame: Frame, step: Attempts, address: Address) -> Outcome:
         winner, why = _picked(frame, step.pick, step.id, address, good)
     branches.join(winner.tree, [winner], why=why)
     return winner.outcome
+
+
+def _attempt(step: Attempts, index: int, address: Address) -> Branch:
+    flags = partial(attempt_flags, program=step.programs[index], address=address)
+    return Branch(address, step.attempt(index), _label(step, index), flags=flags)
 
 
 def _in_order(branches: Branches, attempts: list[Branch]) -> Iterator[Result]:

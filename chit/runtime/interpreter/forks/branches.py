@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 from chit.analysis.facts.forks import changes_files
 from chit.base.errors import ChitError, explained
 from chit.base.wording import first
-from chit.ir.program import Attempts, Call, Each, Fork, RoutineStep
-from chit.runtime.interpreter.flags import attempt_flags
+from chit.ir.program import Call, Fork, RoutineStep
 from chit.runtime.interpreter.frame import Branching, Frame
 from chit.runtime.interpreter.lane import Lane
 from chit.runtime.interpreter.outcome import Halt, Halting, Outcome, failure, pause
@@ -39,6 +38,8 @@ class Branch:
     body: Call | RoutineStep
     label: str
     item: Callable[[Frame], object] | None = None
+    flags: Callable[[Frame], tuple[str, ...]] = lambda frame: ()
+    """Finds the reasons to doubt its success, in the lane that it still has."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,15 @@ class Result:
 class Branches:
     """Those of one execution of a fork, which this starts."""
 
-    def __init__(self, frame: Frame, step: Fork, address: Address, count: int) -> None:
+    def __init__(
+        self, frame: Frame, step: Fork, address: Address, count: int, *, share_limits: bool
+    ) -> None:
+        """If they `share_limits`, a vendor's limit that one meets keeps the rest from starting."""
         self.changes_files = changes_files(frame.program, step)
         self.start = begin(frame, address, step.kind, writes=self.changes_files)
-        self._frame, self._step, self._address, self._count = frame, step, address, count
-        self._recorder = frame.context.recorder
+        self._frame, self._address, self._count = frame, address, count
+        self._recorder, self._share_limits = frame.context.recorder, share_limits
         self._limit: Pause | None = None
-        """A vendor's limit that an item has met, as the next would."""
 
     def address(self, number: int, rerun: int = 0) -> Address:
         *within, part = self._address
@@ -102,7 +105,7 @@ class Branches:
                 )
             )
             self._recorder.record(ended := self._execute(branch))
-            if isinstance(self._step, Each) and ended.pause and ended.pause.reason == "usage-limit":
+            if self._share_limits and ended.pause and ended.pause.reason == "usage-limit":
                 self._limit = ended.pause
         return self.result(address)
 
@@ -178,9 +181,8 @@ class Branches:
             with opening(outer, address) as lane:
                 frame = replace(outer, lane=lane, branches=(*outer.branches, branching))
                 outcome = outer.context.run_step(frame, branch.body, address)
-                if outcome.ok and self.changes_files and isinstance(self._step, Attempts):
-                    assert isinstance(branch.body, RoutineStep)
-                    flags = attempt_flags(frame, branch.body.program, address)
+                if outcome.ok and self.changes_files:
+                    flags = branch.flags(frame)
         except Halt as halt:
             outcome = Outcome(ok=False, halt=halt.done)
         except (ChitError, OSError) as error:

@@ -73,7 +73,7 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
 
 class _Items:
     def __init__(self, frame: Frame, step: Each, address: Address, items: list[Item]) -> None:
-        self.branches = Branches(frame, step, address, len(items))
+        self.branches = Branches(frame, step, address, len(items), share_limits=True)
         self._frame, self._step, self._address, self._items = frame, step, address, items
         self._receipt = frame.context.recorder.receipt
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from chit.ir.acp_agents import ACP_AGENTS
 from chit.system.files import config_home, state_home
 
 VARIABLES = (
@@ -18,14 +19,14 @@ _IN_HOME = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".password-store", ".vault-token"),
     *(".aws", ".azure", ".kube", ".docker/config.json", ".terraform.d/credentials.tfrc.json"),
     *(".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml"),
-    *(".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".copilot"),
-    *(".cache/huggingface/token", ".local/share/keyrings", ".local/share/opencode"),
+    *(".claude", ".claude.json", ".codex", ".gemini", ".copilot"),
+    *(".cache/huggingface/token", ".local/share/keyrings"),
     *(".mozilla", "Library/Cookies", "Library/Application Support/Google/Chrome"),
     "Library/Keychains",
 )
 _IN_CONFIG = (
     *("gh", "glab-cli", "gcloud", "git/credentials", "github-copilot", "op", "composer/auth.json"),
-    *("google-chrome", "chromium", "opencode"),
+    *("google-chrome", "chromium"),
 )
 _MOVED_BY = {
     "AWS_SHARED_CREDENTIALS_FILE": "",
@@ -35,8 +36,6 @@ _MOVED_BY = {
     "GH_CONFIG_DIR": "",
     "GNUPGHOME": "",
     "GOOGLE_APPLICATION_CREDENTIALS": "",
-    "QWEN_HOME": "",
-    "XDG_DATA_HOME": "opencode",
     "CARGO_HOME": "credentials.toml",
 }
 """Variables that say where a store is, each with the path from there."""
@@ -52,6 +51,8 @@ def stores(env: Mapping[str, str], but: Sequence[Path] = ()) -> Iterator[Path]:
     paths += (Path.home() / name for name in _IN_HOME)
     paths += (config_home().parent / name for name in _IN_CONFIG)
     paths += (Path(env[name], below) for name, below in _MOVED_BY.items() if env.get(name))
+    for agent in ACP_AGENTS.values():
+        paths += (Path(each).expanduser() for each in {*agent.writable, *agent.folders(env)})
     if npmrc_without_login(env) is not None:
         paths.append(npmrc(env))
     for path in filter(os.path.exists, paths):

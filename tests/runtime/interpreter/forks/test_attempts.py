@@ -173,3 +173,13 @@ def test_a_resume_finishes_the_attempt_in_progress_before_one_that_met_a_limit(p
     project.script(builds("claude", "good"))
     assert changed(run(project, "resume", "--answer", "yes")) == ["codex", "result"]
     assert not project.calls()
+
+
+def test_no_pick_is_made_while_an_attempt_waits_for_an_answer(project):
+    gate = {"id": "sure", "ask": "Keep it?", "gate": True}
+    project.config(implement=implement("true", gate), r=best_of(tries=THREE[:2]))
+    project.script(builds("claude", "one"), builds("codex", "two"), picks(2))
+    run(project, code=3)
+    run(project, "resume", "--answer", "yes", code=3)
+    assert len(project.calls()) == 2
+    assert changed(run(project, "resume", "--answer", "yes")) == ["codex", "result"]
