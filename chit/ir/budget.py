@@ -10,6 +10,9 @@ from chit.ir.program import Program, with_nested
 LoopPath = tuple[str, ...]
 """The ids of the routine steps that lead to a loop. The run's own is `()`."""
 
+MORE_ITERATIONS = 2
+"""How many more a loop that has run out of them is offered."""
+
 
 @dataclass(frozen=True, slots=True)
 class NewLimits:

@@ -183,3 +183,15 @@ def test_it_starts_from_wherever_the_earlier_work_now_is(project, since):
         "one" if since == "stashed" else "Edited.",
         "two",
     )
+
+
+def test_leave_to_go_unenforced_does_not_pass_to_another_profile(project):
+    echo = {"adapter": "command", "command": ["cat"]}
+    project.global_config({"profiles": {"mine": echo, "other": echo}})
+    agent = {"profile": "mine", "instructions": "Echo.", "filesystem": "read-only"}
+    step = {"id": "say", "call": "reader", "prompt": "{{ inputs.task }}"}
+    project.config(r={"input": "task", "agents": {"reader": agent}, "steps": [step]})
+    project.chit("run", "r", "one", "--allow-unenforced-permissions")
+    project.chit("revise", "last", "two")
+    refusal = project.chit("revise", "last", "three", "--with", "reader=other", code=1)
+    assert "--allow-unenforced-permissions" in refusal.stderr

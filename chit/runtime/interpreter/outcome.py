@@ -63,8 +63,8 @@ class Halt(Exception):
         return StepFinished(address=address, status=status, error=done.error, final=False)
 
 
-def failure(error: str, help: str | None = None) -> Halt:
-    return Halt(Done(status="failed", error=error, help=help))
+def failure(error: str, help: str | None = None, *, is_final: bool = False) -> Halt:
+    return Halt(Done(status="failed", error=error, help=help, is_final=is_final))
 
 
 def pause(why: Pause) -> Halt:

@@ -375,6 +375,8 @@ class Done(Event, kind="done", synced=True):
     """The limit that a loop reached."""
     loop: Address = ()
     """Where that loop is."""
+    is_final: bool = False
+    """Whether a resume would only fail in the same way."""
     violations: tuple[str, ...] = ()
     output: Text | None = None
     patch: Patch | None = None

@@ -4,10 +4,9 @@ The views build a run's next actions on it, so that they and a refusal agree.
 """
 
 from chit.base.actions import Action, Help, Option
+from chit.ir.budget import MORE_ITERATIONS
 from chit.runtime.record.events import Pause, branches_around
 from chit.runtime.record.receipt import Receipt
-
-_MORE_ITERATIONS = 2
 
 
 def going_on(receipt: Receipt) -> Action | None:
@@ -23,14 +22,14 @@ def going_on(receipt: Receipt) -> Action | None:
         return resume("answer and go on", answer_to(question))
     if receipt.ready.part_of:
         return resume("go on with it")
-    if receipt.broke_policy or lacks_checks(receipt) or _items_break_together(receipt):
+    if receipt.broke_policy or lacks_checks(receipt) or (done and done.is_final):
         return None
     if done and done.out_of_iterations:
         starts = (step.started for step in receipt.steps.values())
         writes = any(each.writes and each.step_kind == "call" for each in starts)
         if receipt.ready.place == "sandbox" and not writes:
             return Action("run", "TARGET", why="try your fix, which a resume would not see")
-        return resume("go on", Option("max-iterations", done.out_of_iterations + _MORE_ITERATIONS))
+        return resume("go on", Option("max-iterations", done.out_of_iterations + MORE_ITERATIONS))
     if pause and pause.reason == "usage-limit":
         return resume("go on after the reset", Option("wait"))
     if pause and pause.reason == "budget":
@@ -46,16 +45,6 @@ def answer_to(question: Pause) -> Option:
 
 def limit_for(budget: Pause) -> Option:
     return Option("max-tokens" if budget.limit == "maxTokens" else "max-cost-usd", "N")
-
-
-def _items_break_together(receipt: Receipt) -> bool:
-    """Whether a merged tree's checks stopped it. A resume would find them as they are."""
-    return receipt.status == "failed" and any(
-        judged.decision != "converged"
-        and receipt.forks.get(address)
-        and not (receipt.steps[address].result or branches_around(address))
-        for (address, _, _), judged in receipt.judgements.items()
-    )
 
 
 def _has_failed_items(receipt: Receipt) -> bool:

@@ -11,6 +11,7 @@ from itertools import count, takewhile
 from chit.base.actions import Option
 from chit.base.errors import ChitError
 from chit.base.wording import cut
+from chit.ir.budget import MORE_ITERATIONS
 from chit.ir.program import Each
 from chit.runtime.interpreter.forks.branches import (
     Branch,
@@ -46,7 +47,7 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
         if limits := [
             each.ended.out_of_iterations for each in failed if each.ended.out_of_iterations
         ]:
-            more = Option("max-iterations", max(limits) + 2)
+            more = Option("max-iterations", max(limits) + MORE_ITERATIONS)
             help = f"{ending.help}; with `{more}`, they go on from their own work"
             ending = replace(ending, help=help, loop=address)
         can_go_on = all(each.ended.status == "did-not-converge" for each in failed)
@@ -62,7 +63,7 @@ def run_each(frame: Frame, step: Each, address: Address) -> Outcome:
             why = "the items pass alone but not together" if items else "there are no items"
             error = f"{why}: {checked.error}"
             help = f"a new run with `--reuse {frame.context.run.id}` checks them again, for free"
-            ending = Done(status="failed", help=help)
+            ending = Done(status="failed", help=help, is_final=True)
             return fork.branches.fail(error, checked.output, True, ending)
         tree = checked.tree
     outputs = [

@@ -30,6 +30,7 @@ def list_items(frame: Frame, step: Each, address: Address) -> list[Item]:
             f"step {step_name(address)} has {len(items):,} items, and its `maxItems` is "
             f"{step.max_items:,}",
             "none was started; raise `maxItems` or shorten the list, and start a new run",
+            is_final=True,
         )
     return items
 

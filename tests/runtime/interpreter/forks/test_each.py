@@ -191,7 +191,8 @@ def test_a_read_only_each_gives_typed_items_and_an_array_in_their_order(project)
     project.script({"match": "LIST", "json": []})
     assert json.loads(project.chit("run", "r").stdout) == [] and len(project.calls()) == 1
     project.script({"match": "LIST", "json": [{"n": 1}] * 3})
-    assert "3 items" in project.chit("run", "r", code=1).stderr and len(project.calls()) == 1
+    said = project.chit("run", "r", code=1).stderr
+    assert "3 items" in said and "chit resume" not in said and len(project.calls()) == 1
 
 
 def test_a_file_item_is_the_one_in_its_own_sandbox(project):
