@@ -70,21 +70,26 @@ def confined(
     argv = host.located(command)
     paths = _terms(request, _own_folders(writable, host.env))
     if request.agent.permission == "none":
-        # Always the same empty folder, since a session is tied to the one that it began in.
-        cwd, argv = (
-            private_folder(cache_home() / "nowhere").resolve(),
-            [*with_full_paths(argv, cwd)],
-        )
-        named = [Path(word).resolve() for word in argv if os.path.isfile(cwd / word)]  # noqa: PTH113
-        hidden = [folder for folder in _project(request) if paths.get(folder) == "hidden"]
-        paths |= {file: "read" for file in named if any(map(file.is_relative_to, hidden))}
-        paths[cwd] = "read"
+        argv, cwd, needed = _away_from_project(argv, request, paths)
+        paths |= dict.fromkeys(needed, "read")
     else:
         paths |= dict.fromkeys(_settings_to_hide(settings, request), "hidden")
     temporary = host.scratch_folder("tmp")
     paths |= {host.scratch: "read", Path(temporary): "write"}
     terms = Terms(paths, guarded=records(request.root.resolve()) if request.agent.writes else ())
     return Start(find_jail().around(argv, terms), cwd, {"TMPDIR": temporary, "PWD": str(cwd)})
+
+
+def _away_from_project(
+    command: Sequence[str], request: Request, paths: Mapping[Path, Access]
+) -> tuple[list[str], Path, list[Path]]:
+    """For an agent with no file access: its command, its folder, and what it must read to start."""
+    # Always the same empty folder, since a session is tied to the one that it began in.
+    cwd = private_folder(cache_home() / "nowhere").resolve()
+    argv = [*with_full_paths(command, request.cwd)]
+    named = [Path(word).resolve() for word in argv if os.path.isfile(cwd / word)]  # noqa: PTH113
+    hidden = [folder for folder in _project(request) if paths.get(folder) == "hidden"]
+    return argv, cwd, [cwd, *(file for file in named if any(map(file.is_relative_to, hidden)))]
 
 
 def _settings_to_hide(names: Sequence[str], request: Request) -> list[Path]:

@@ -8,7 +8,8 @@ from typing import ClassVar
 from chit.ir.acp_agents import ACP_AGENTS, AcpAgent, Counting
 from chit.ir.agents import Agent, Profile
 from chit.runtime.adapters.acp import errors, rows
-from chit.runtime.adapters.acp.connection import Connection, Refusal, as_object, objects
+from chit.runtime.adapters.acp.connection import Connection, Refusal
+from chit.runtime.adapters.acp.shapes import as_object, objects
 from chit.runtime.adapters.acp.turn import Turn
 from chit.runtime.adapters.adapter import Adapter, NoReply, has_shell
 from chit.runtime.adapters.context.instructions import repository_instructions

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable
 from itertools import count
 
+from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.adapter import NoReply
 from chit.runtime.adapters.event_lines import CliEvent, EventLines
 from chit.runtime.adapters.failures import REPLY_TOO_LONG
@@ -21,15 +22,6 @@ class Refusal(Exception):
 
     def __init__(self, error: object) -> None:
         self.error = as_object(error) or {"message": str(error)}
-
-
-def as_object(value: object) -> CliEvent:
-    """What the agent sent, or nothing if that is not the object which the protocol asks for."""
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: object) -> list[CliEvent]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _line(**message: object) -> bytes:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from chit.runtime.adapters.acp.connection import as_object
+from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.event_lines import CliEvent
 from chit.runtime.adapters.failures import Cause, Failure
 

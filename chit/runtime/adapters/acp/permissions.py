@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from chit.runtime.adapters.acp.connection import objects
+from chit.runtime.adapters.acp.shapes import objects
 from chit.runtime.adapters.adapter import has_shell
 from chit.runtime.adapters.context.in_tree import in_tree
 from chit.runtime.adapters.event_lines import CliEvent

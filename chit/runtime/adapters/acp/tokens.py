@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chit.runtime.adapters.acp.connection import as_object
+from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.usage import Usage
 
 

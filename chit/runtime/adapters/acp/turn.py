@@ -6,7 +6,7 @@ from typing import assert_never
 
 from chit.ir.acp_agents import Counting
 from chit.runtime.adapters.acp import errors, permissions, tokens
-from chit.runtime.adapters.acp.connection import as_object
+from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.adapter import NoReply
 from chit.runtime.adapters.event_lines import CliEvent
 from chit.runtime.adapters.failures import MAX_REPLY_BYTES, REPLY_TOO_LONG
