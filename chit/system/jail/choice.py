@@ -1,7 +1,8 @@
 """Finds the back end that holds on this machine, by trying each.
 
 That one is installed, or starts, shows nothing: a container or a security module may forbid what it
-needs, and a wrapper of that name may do nothing at all. So each has to stop a real write and read.
+needs, and a wrapper of that name may do nothing at all. So each has to stop a real write and read,
+and to let a program work beneath a hidden folder, where every sandbox is.
 """
 
 import os
@@ -20,9 +21,14 @@ from chit.system.jail import bubblewrap, seatbelt
 from chit.system.jail.terms import Access, Terms
 from chit.system.processes.children import complaint_of
 
+# It looks at each folder on the way as `realpath` does, a command that older systems lack.
 _TRIAL = """cd "$1" || exit
 echo changed >> kept
 read secret < hidden
+for folder in pools pools/slot; do
+  [ -d $folder ] || { echo "it hides the way to a sandbox" >&2; exit 1; }
+done
+cd -P pools/slot || exit
 echo "$secret" > open/read && if [ "$2" ]; then readlink "$2" > open/network; fi
 """
 _NETWORK = "/proc/self/ns/net"
@@ -96,14 +102,15 @@ def _landlock(terms: Terms) -> list[str]:
 def _fault_of(jail: Jail, network: bool) -> str | None:
     with TemporaryDirectory(prefix="chit-") as temporary:
         folder = Path(temporary).resolve()
-        (folder / "open").mkdir()
+        (opened := folder / "pools/slot/open").mkdir(parents=True)
         (folder / "kept").touch()
         (folder / "hidden").write_text("secret\n")
-        paths: dict[Path, Access] = {folder / "open": "write", folder / "hidden": "hidden"}
+        paths: dict[Path, Access] = {opened: "write"}
+        paths |= dict.fromkeys([folder / "hidden", folder / "pools"], "hidden")
         argv = ["/bin/sh", "-c", _TRIAL, "sh", str(folder), "" if network else _NETWORK]
         if complaint := complaint_of(jail.around(argv, Terms(paths, network))):
             return complaint.splitlines()[-1]
-        seen = {path.name: path.read_text().strip() for path in folder.glob("open/*")}
+        seen = {path.name: path.read_text().strip() for path in opened.iterdir()}
         if "read" not in seen:
             return "it did not run its program"
         if (folder / "kept").stat().st_size or seen["read"]:

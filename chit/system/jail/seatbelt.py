@@ -19,6 +19,8 @@ _RULES: dict[Access, tuple[str, ...]] = {
     "read": ("allow file-read*", "deny file-write*"),
     "write": ("allow file-read* file-write*",),
 }
+_END = "(allow file-read-metadata (vnode-type DIRECTORY))"
+"""A sandbox is beneath a hidden folder, and `realpath` looks at each folder on the way to it."""
 
 
 def command(terms: Terms) -> list[str]:
@@ -27,4 +29,4 @@ def command(terms: Terms) -> list[str]:
     for number, (path, access) in enumerate(terms.in_order()):
         profile += (f'({rule} (subpath (param "PATH_{number}")))' for rule in _RULES[access])
         parameters.append(f"-DPATH_{number}={path}")
-    return [PROGRAM, "-p", "\n".join(profile), *parameters, "--"]
+    return [PROGRAM, "-p", "\n".join([*profile, _END]), *parameters, "--"]

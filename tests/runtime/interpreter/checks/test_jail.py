@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from chit.system.jail import choice, seatbelt
+from chit.system.jail.terms import Terms
 from tests.support.checks import after, changed, log, logged, run, said
 from tests.support.project import write_files
 from tests.support.routines import (
@@ -197,9 +199,6 @@ def test_a_program_that_cannot_start_in_the_jail_fails_the_run_as_ever(project, 
 
 
 def test_on_macos_the_last_rule_for_a_path_is_its_nearest():
-    from chit.system.jail import seatbelt
-    from chit.system.jail.terms import Terms
-
     paths = {Path('/t/h/.ssh"'): "hidden", Path("/t"): "write", Path("/t/h"): "read"}
     _, _, profile, *parameters, _ = seatbelt.command(Terms(paths))
     assert parameters == ["-DPATH_0=/t", "-DPATH_1=/t/h", '-DPATH_2=/t/h/.ssh"']
@@ -209,7 +208,21 @@ def test_on_macos_the_last_rule_for_a_path_is_its_nearest():
         '(allow file-read* (subpath (param "PATH_1")))',
         '(deny file-write* (subpath (param "PATH_1")))',
         '(deny file-read* file-write* (subpath (param "PATH_2")))',
+        "(allow file-read-metadata (vnode-type DIRECTORY))",
     ]
+
+
+@pytest.mark.slow
+def test_a_jail_that_hides_the_way_to_a_sandbox_fails_its_trial():
+    real = choice.find_jail()
+
+    def hides_too_much(terms):
+        hidden = [path for path, access in terms.paths.items() if access == "hidden"]
+        outer = {p: a for p, a in terms.paths.items() if not set(hidden) & set(p.parents)}
+        return real.prefix(Terms(outer))
+
+    fault = choice._fault_of(choice.Jail("strict", hides_too_much), network=True)
+    assert (real.name, fault) == ("bubblewrap", "it hides the way to a sandbox")
 
 
 def test_a_set_up_that_an_earlier_step_of_a_plan_edited_is_jailed(project):
