@@ -151,6 +151,8 @@ class Ready(Event, kind="ready", synced=True):
     """The runs that it follows up, the first one first."""
     start_tree: str | None = None
     """Where the last of those left off, if that is not the base."""
+    refused: tuple[str, ...] = ()
+    """The files that writers meant to change on the way to that tree, and were kept from."""
 
 
 class Resumed(Event, kind="resumed"):
@@ -186,7 +188,7 @@ class Calling(Event, kind="calling"):
     address: Address
 
 
-class Attempt(Event, kind="attempt"):
+class CallTried(Event, kind="attempt"):
     """One call to an agent. With an `error`, it gave no reply that can be used."""
 
     address: Address
@@ -235,7 +237,7 @@ class StepFinished(Event, kind="step-finished", synced=True):
     final: bool = True
     """False if it stopped the run, in which case resuming runs it again."""
     tree: str | None = None
-    """The tree that its result is about. For a check, the one that its first command left."""
+    """The tree that its result is about."""
     left: str | None = None
     """The tree that a check or a reused writer left, which its lane goes on from."""
     checks: tuple[CommandResult, ...] = ()
@@ -388,3 +390,15 @@ class Applied(Event, kind="applied", synced=True):
 
 class Dismissed(Event, kind="dismissed"):
     """A person has seen how it stands, and it waits for nobody until it is resumed."""
+
+
+class AttemptTaken(Event, kind="attempt-taken"):
+    """An attempt's files were committed on a branch."""
+
+    name: str
+    branch: str
+
+
+class FollowedUp(Event, kind="followed-up"):
+    by: str
+    """The run that revises it."""

@@ -19,7 +19,8 @@ FREE = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 """What a rehearsed call uses."""
 EXIT_CODES = {"completed": 0, "converged": 0, "paused": 3, "cancelled": 130}
 BranchStatus = Literal["ok", "did-not-converge", "failed", "paused", "running", "stopped"]
-Need = Literal["answer", "resume", "decision", "apply"]
+Need = Literal["answer", "resume", "decision", "apply", "look"]
+"""The last is for a run that did not succeed."""
 
 
 class Receipt(Fold):
@@ -40,15 +41,17 @@ class Receipt(Fold):
         for event in events:
             receipt.add(event)
         if receipt.status == "interrupted":
-            for attempt in receipt.lost_attempts():
+            for attempt in receipt.lost_tries():
                 receipt.add(attempt)
         return receipt
 
-    def lost_attempts(self) -> list[ev.Attempt]:
+    def lost_tries(self) -> list[ev.CallTried]:
         """The calls in flight, as they stand if the process has died: at an unknown cost."""
         usage = Usage() if self.ready.replies is None else FREE
         return [
-            ev.Attempt(at=self.last_at, address=step.started.address, usage=usage, error="cut off")
+            ev.CallTried(
+                at=self.last_at, address=step.started.address, usage=usage, error="cut off"
+            )
             for step in self.running
             if step.calling
         ]
@@ -73,7 +76,13 @@ class Receipt(Fold):
 
     @property
     def refused(self) -> list[str]:
-        return self.lanes[()].refused
+        """With those of the run that it follows up, unless its patch changes them after all."""
+        changed = (
+            {change.path for change in self.patch.changes}
+            if self.patch and self.ready.refused
+            else ()
+        )
+        return sorted({*self.lanes[()].refused, *set(self.ready.refused).difference(changed)})
 
     @property
     def output(self) -> str | None:
@@ -114,12 +123,16 @@ class Receipt(Fold):
             return "answer"
         if self.status in ("paused", "interrupted"):
             return "resume"
-        if self.status == "needs-decision" and not self.applied:
+        is_taken = (self.applied and not self.applied.error) or self.attempts_taken
+        if is_taken or self.ready.replies is not None:
+            return None
+        if self.succeeded:
+            return "apply" if self.patch and not self.works_in_checkout else None
+        if self.status == "needs-decision":
             return "decision"
-        is_taken = self.works_in_checkout or (self.applied and not self.applied.error)
-        if self.succeeded and self.patch and not is_taken and self.ready.replies is None:
-            return "apply"
-        return None
+        # A no at a gate is the person's own word, and a read-only review's no is its answer.
+        is_answered = self.question or (self.ready.place == "checkout" and self.status != "failed")
+        return None if is_answered or self.status in ("running", "cancelled") else "look"
 
     @property
     def exit_code(self) -> int:
