@@ -119,7 +119,7 @@ def _own_folders(writable: Sequence[str], env: Mapping[str, str]) -> list[Path]:
 
 def _terms(request: Request, own: list[Path]) -> dict[Path, Access]:
     permission, root = request.agent.permission, request.root.resolve()
-    paths: dict[Path, Access] = {Path("/dev"): "write", private_folder(pools()): "hidden"}
+    paths: dict[Path, Access] = {private_folder(pools()): "hidden"}
     paths |= {store.resolve(): "hidden" for store in credentials.stores(request.env, but=own)}
     paths |= dict.fromkeys(own, "write")
     # Each is named, since one of its own folders may hold it.

@@ -7,11 +7,13 @@ There is no `--die-with-parent`: a keeper ends what is left, and first lets it t
 import os
 from pathlib import Path
 
+from chit.system.jail import devices
 from chit.system.jail.terms import Terms
 
 
 def command(bwrap: str, terms: Terms, empty_file: Path) -> list[str]:
-    words: list[str | Path] = [bwrap, "--ro-bind", "/", "/", "--proc", "/proc"]
+    words: list[str | Path] = [bwrap, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+    words += [word for path in devices.shared() for word in ("--dev-bind-try", path, path)]
     words += ["--unshare-pid", "--cap-drop", "ALL"]
     if os.geteuid() == 0:  # As in a container, where the files may be another user's.
         words += ["--cap-add", "CAP_DAC_OVERRIDE"]

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from chit.base.errors import ChitError
 from chit.system.files import cache_home, write_private
-from chit.system.jail import bubblewrap, seatbelt
+from chit.system.jail import bubblewrap, devices, seatbelt
 from chit.system.jail.terms import Access, Terms
 from chit.system.processes.children import complaint_of
 
@@ -95,7 +95,10 @@ def _bubblewrap(bwrap: str, terms: Terms) -> list[str]:
 
 def _landlock(terms: Terms) -> list[str]:
     script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("landlock.py"))]
-    rules = (word for path, access in terms.paths.items() for word in (access, str(path)))
+    paths: dict[Path, Access] = {devices.FOLDER: "hidden"}
+    paths |= dict.fromkeys([*devices.USUAL, *devices.shared()], "write")
+    paths |= terms.paths
+    rules = (word for path, access in paths.items() for word in (access, str(path)))
     return [*script, "online" if terms.network else "offline", *rules, "--"]
 
 

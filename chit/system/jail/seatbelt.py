@@ -13,6 +13,7 @@ _START = (
     # No setuid program can start in a sandbox, and test runners use this one.
     '(allow process-exec (with no-sandbox) (literal "/bin/ps"))',
     "(deny file-write*)",
+    '(allow file-write* (subpath "/dev"))',
 )
 _RULES: dict[Access, tuple[str, ...]] = {
     "hidden": ("deny file-read* file-write*",),

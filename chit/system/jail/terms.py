@@ -12,7 +12,7 @@ Access = Literal["hidden", "read", "write"]
 class Terms:
     """A path has the access of the nearest one in `paths` that holds it, and is else read-only.
 
-    All paths exist, and have no link in them.
+    All paths exist, and have no link in them. The back end adds the devices that programs need.
     """
 
     paths: Mapping[Path, Access]

@@ -97,7 +97,7 @@ class Confinement:
         """Temporary folders are open, but not what the user or chit keeps in one."""
         named = (*_TEMPORARY, tempfile.gettempdir())
         temporary = {Path(name).resolve() for name in named if Path(name).is_dir()}
-        paths: dict[Path, Access] = dict.fromkeys([Path("/dev"), *temporary], "write")
+        paths: dict[Path, Access] = dict.fromkeys(temporary, "write")
         for kept in (path.resolve() for path in self._kept() if path.exists()):
             # With the whole of the folder that it is in, which may hold its neighbours.
             holders = (each for each in (kept, *kept.parents) if each.parent in temporary)

@@ -1,6 +1,7 @@
 """A check cannot change the user's files or read their logins. Here all of those are in /tmp."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from tests.support.routines import (
     write,
 )
 
+BWRAP = shutil.which("bwrap")
 SECRET = "dummy-credential"
 STORES = (".ssh/id", ".aws/credentials", ".codex/auth.json", ".netrc", ".config/chit/config.json")
 TRY_TO_WRITE = """
@@ -65,6 +67,44 @@ def test_it_writes_in_its_tree_its_git_and_temporary_folders(project, jail):
     caches = 'touch "$XDG_CACHE_HOME/x" "$UV_CACHE_DIR/x"; echo w > /dev/null; echo x > /dev/stdout'
     after(project, "true", f"set -e; {work}; {caches}; python -c '{python}'; yes | head -1")
     assert said(project) == "x\ny"
+
+
+def in_jail(line, paths, outer=()):
+    """What a shell line prints."""
+    argv = choice.find_jail().around(["sh", "-c", line], Terms(paths))
+    return subprocess.run([*outer, *argv], capture_output=True, text=True).stdout.strip()
+
+
+@pytest.mark.slow
+def test_it_has_the_usual_devices(jail):
+    python = "import multiprocessing, pty; multiprocessing.Lock(); pty.spawn(['test', '-t', '0'])"
+    line = "head -qc1 /dev/urandom /dev/random /dev/zero > /dev/null; : > /dev/stderr"
+    line += f'; python -c "{python}" < /dev/null; echo used | cat /dev/stdin /dev/fd/0 >/dev/stdout'
+    assert in_jail(f"set -e; {line}", {}) == "used"
+
+
+@pytest.mark.slow
+def test_it_has_a_gpu_but_no_other_device_unless_that_is_writable(project, jail):
+    """In a `/dev` of the test's own, where files stand for the devices."""
+    named = "/dev/nvidia0 /dev/dri/renderD128 /dev/kvm /dev/sda /dev/tty1 /dev/ttyUSB0"
+    files = f"mkdir /dev/dri; for each in {named}; do echo $each > $each; done"
+    outer = [BWRAP, "--dev-bind", "/", "/", "--dev", "/dev", "sh", "-c", f'{files}; exec "$@"', "-"]
+    line = f"exec 2>/dev/null; for each in {named}; do cat $each; done; true"
+    project.config(r=routine(check(line), sandbox={"writable": ["/dev/ttyUSB0"]}))
+    subprocess.run([*outer, project.program, "run", "r"], cwd=project.root, check=True)
+    assert said(project).split() == [*named.split()[:3], "/dev/ttyUSB0"]
+
+
+@pytest.mark.parametrize(
+    "jail", [pytest.param("bubblewrap", marks=pytest.mark.slow)], indirect=True
+)
+def test_it_cannot_reach_another_terminal(project, jail):
+    ends = os.openpty()
+    try:
+        after(project, "true", f"! test -e {os.ttyname(ends[1])}")
+    finally:
+        for end in ends:
+            os.close(end)
 
 
 def test_it_reads_no_login(project, jail):
@@ -204,6 +244,7 @@ def test_on_macos_the_last_rule_for_a_path_is_its_nearest():
     assert parameters == ["-DPATH_0=/t", "-DPATH_1=/t/h", '-DPATH_2=/t/h/.ssh"']
     assert profile.splitlines()[3:] == [
         "(deny file-write*)",
+        '(allow file-write* (subpath "/dev"))',
         '(allow file-read* file-write* (subpath (param "PATH_0")))',
         '(allow file-read* (subpath (param "PATH_1")))',
         '(deny file-write* (subpath (param "PATH_1")))',
