@@ -32,6 +32,7 @@ from chit.runtime.workspace.repository.index import files_among, is_folder, scra
 from chit.runtime.workspace.repository.objects import Objects
 from chit.system.files import private_folder, remove, sync
 from chit.system.git import GitError, git, git_line_or_none
+from chit.system.letter_case import is_spelled_so
 from chit.system.line_ends import differ_only_in_line_ends, end_lines, holds
 from chit.system.lock import Lock
 from chit.system.stop import uninterrupted
@@ -137,6 +138,7 @@ def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
     """Those not yet in the checkout. Raises Conflict if any path is neither old nor new."""
     deleted = {d.path for d in changed if not d.new.exists}
     present = set(files_among(root, [d.path for d in changed]))
+    present -= set(_other_spellings(root, changed, present))
     _refuse_out_of_reach(root, changed, present)
     done = _matching(root, {d.path: d.new for d in changed}, present)
     to_do = [d for d in changed if d.path not in done or _lacks_mode(root, d)]
@@ -145,6 +147,17 @@ def _still_to_do(root: Path, changed: list[Difference]) -> list[Difference]:
     if conflicts := [d.path for d in to_do if d.path not in untouched or d.path in obstructed]:
         raise Conflict(conflicts)
     return to_do
+
+
+def _other_spellings(root: Path, changed: list[Difference], present: set[str]) -> Iterator[str]:
+    """Where case is ignored, both names of a file whose case changes lead to it. It has one."""
+    added = {d.path.casefold(): d.path for d in changed if not d.old.exists and d.path in present}
+    for old in (d.path for d in changed if not d.new.exists and d.path in present):
+        if new := added.get(old.casefold()):
+            if not is_spelled_so(root, new):
+                yield new
+            elif not is_spelled_so(root, old):
+                yield old
 
 
 def _refuse_out_of_reach(root: Path, changed: list[Difference], present: set[str]) -> None:

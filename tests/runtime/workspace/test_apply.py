@@ -65,6 +65,22 @@ def test_anything_in_the_way_stops_all_of_it(project, trees, obstacle):
     assert not list(project.root.parent.glob("outside/*"))
 
 
+def test_a_change_of_case_is_applied_once_where_both_names_lead_to_the_file(project, monkeypatch):
+    project.commit({"button.js": "a\n", "ui/menu.js": "b\n"})
+    with sandbox_of(project) as (sandbox, after):
+        old = sandbox.snapshot()
+        after("mv button.js Button.js; mv ui UI")
+        new = sandbox.snapshot()
+
+    def in_any_case(top, paths):
+        on_disk = {str(file.relative_to(top)).lower() for file in top.rglob("*.js")}
+        return [path for path in paths if path.lower() in on_disk]
+
+    monkeypatch.setattr("chit.runtime.workspace.apply.files_among", in_any_case)
+    assert [apply(project.root, old, new) for _ in range(2)] == [True, False]
+    assert snapshot_checkout(project.root) == new
+
+
 def test_what_filters_hide_from_git_is_not_lost(project):
     project.git("config", "filter.strip.clean", "grep -v ^OUT")
     project.config(r=routine(write()))

@@ -15,6 +15,7 @@ from chit.runtime.workspace.repository.entries import Difference, index_info, jo
 from chit.runtime.workspace.repository.folders import git_folder
 from chit.runtime.workspace.repository.objects import with_snapshots
 from chit.system.git import GitError, git, git_line_or_none
+from chit.system.letter_case import ignores_case
 from chit.system.stop import Stop
 
 _NEVER_CAPTURED = (*litter.PATTERNS, "node_modules", ".venv", "/.chit")
@@ -58,6 +59,8 @@ class Index:
         stop: Stop | None = None,
     ) -> bytes:
         settings += (*_SETTINGS, f"core.excludesFile={self.excludes}")
+        # With a setting that is wrong for the folder, git loses a file whose case has changed.
+        settings += (f"core.ignoreCase={ignores_case(self.folder)}",)
         if self.folder != self.root:  # The user's setting speaks of the user's file system.
             settings += ("core.fileMode=true",)
         env = with_snapshots(self.root) | {

@@ -15,10 +15,11 @@ from chit.runtime.workspace.repository.objects import Objects
 from chit.runtime.workspace.sandbox.pool import Slot
 from chit.system.files import link_entries
 from chit.system.git import git
+from chit.system.letter_case import ignores_case
 
 # What decides how files are read, written and compared. Remotes and hooks are not among them.
 _CARRIED = re.compile(
-    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol"
+    r"core\.(repositoryformatversion|filemode|symlinks|precomposeunicode|autocrlf|eol"
     r"|excludesfile|attributesfile)|extensions\.(objectformat|partialclone)"
     r"|(diff|filter|lfs|merge|transcrypt|user)\..*"
 )
@@ -103,6 +104,7 @@ class OwnRepository:
                 yield f"{remote}.pushurl", os.devnull
         # In a store of its own, it finds the user's content through the alternates.
         yield "lfs.storage", str(lfs.store(root)) if self._shares_lfs else "lfs"
+        yield "core.ignorecase", str(ignores_case(self._slot.tree)).lower()
         yield "gc.auto", "0"
 
 

@@ -17,6 +17,7 @@ from chit.runtime.workspace.sandbox.for_agents import agents_sandbox
 from chit.runtime.workspace.sandbox.pool import rescue
 from chit.system.files import cache_home
 from chit.system.stop import Stop
+from tests.support import checks
 from tests.support.project import Project
 
 
@@ -200,3 +201,15 @@ def test_a_folder_with_only_litter_is_litter(project, ignored):
     with sandbox_of(project) as (sandbox, after):
         assert after("mkdir -p .claude/.cc-writes; touch .claude/.cc-writes/x") == {}
         assert list(map(is_litter, sandbox.left_out())) == [True]
+
+
+@pytest.mark.parametrize("flags", [[], ["--in-place"]])
+@pytest.mark.parametrize("move", ["mv", "git mv"])
+def test_a_change_of_case_is_a_rename_whatever_ignorecase_says(project, flags, move):
+    project.commit({"button.js": "a\n", "ui/menu.js": "b\n"})
+    project.git("config", "core.ignoreCase", "true")
+    edit = f"{move} button.js Button.js; {move} ui UI"
+    check = "true" if flags else "git add -A && git ls-files --error-unmatch Button.js UI/menu.js"
+    result = checks.after(project, edit, check, *flags or ["--auto-apply"])
+    assert checks.changed(result) == ["Button.js", "UI/menu.js", "button.js", "ui/menu.js"]
+    assert (project.read("Button.js"), project.read("UI/menu.js")) == ("a\n", "b\n")
