@@ -6,13 +6,14 @@ from pathlib import Path
 
 from chit.base.errors import ChitError
 from chit.runtime.workspace.repository.objects import Objects, with_snapshots
+from chit.services.jobs.branch_uses import Use, checked_out, unfinished_work
 from chit.system.git import GitError, find_top_level, git, git_line, git_line_or_none
 
 
 @dataclass(frozen=True)
 class Branch:
     commit: str
-    checked_out_in: str
+    use: Use | None
 
 
 def commit_of(root: Path, ref: str) -> str:
@@ -30,7 +31,11 @@ def under(root: Path, prefix: str) -> dict[str, Branch]:
     shape = "--format=%(refname:strip=2)%00%(objectname)%00%(worktreepath)%00"
     listed = os.fsdecode(git(root, "for-each-ref", shape, f"refs/heads/{prefix}"))
     rows = (row.split("\0") for row in listed.split("\0\n") if row)
-    return {name: Branch(commit, worktree) for name, commit, worktree in rows}
+    uses = unfinished_work(root)
+    return {
+        name: Branch(commit, checked_out(worktree) if worktree else uses.get(name))
+        for name, commit, worktree in rows
+    }
 
 
 def holding(root: Path, commit: str) -> list[str]:
@@ -80,10 +85,10 @@ def require_free(name: str, branch: Branch, expected: str) -> None:
             "chit then makes its own branch again. A plan can instead be resumed, to build on "
             "commits that you added on top",
         )
-    if branch.checked_out_in:
+    if use := branch.use:
         raise ChitError(
-            f"{name} is checked out in {branch.checked_out_in}, so chit will not move it",
-            "switch to another branch there, or run `git switch --detach`, then try again",
+            f"{name} is {use.state} in {use.worktree}, so chit will not move it",
+            f"{use.remedy}, then try again",
         )
 
 

@@ -85,8 +85,8 @@ def _branches(job: Job, discard: bool, swept: JobCleanup) -> dict[str, str]:
         if name not in ours:
             continue
         only_ours = branch.commit == ours[name] and added <= merged
-        if branch.checked_out_in:
-            swept.kept[name] = "it is checked out"
+        if branch.use:
+            swept.kept[name] = f"it is {branch.use.state}"
         elif (discard and only_ours) or branch.commit in merged:
             doomed[name] = branch.commit
         else:
@@ -101,8 +101,8 @@ def _merge_branch(job: Job, discard: bool, swept: JobCleanup) -> dict[str, str]:
     is_ours = branch.commit in job.state.merges
     taken = set(job.state.merges.get(branch.commit, ()))
     merged = job.merged({branch.commit, *taken})
-    if branch.checked_out_in:
-        swept.kept[job.merge_name] = "it is checked out"
+    if branch.use:
+        swept.kept[job.merge_name] = f"it is {branch.use.state}"
     elif branch.commit in merged or (is_ours and (discard or taken <= merged)):
         return {job.merge_name: branch.commit}
     else:

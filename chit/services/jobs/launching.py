@@ -77,7 +77,7 @@ def _require_shared_branch(job: Job, task: Task) -> None:
     if job.policy.shares_branch:
         name = job.branch(task)
         if branch := branches.under(job.root, name).get(name):
-            branches.require_free(name, replace(branch, checked_out_in=""), job.state.tip)
+            branches.require_free(name, replace(branch, use=None), job.state.tip)
         else:
             branches.move(job.root, name, job.state.tip, job.state.tip)
 

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import subprocess
 from unittest.mock import Mock
 
 import pytest
@@ -129,6 +130,39 @@ def test_a_question_needs_a_human(project, tools):
     assert first["status"] == "needs_human" and "Really?" in first["error"]
     tools.resume(**id, answer="yes")
     assert tools.plan_drive(**id)["driveResult"] == "ready_for_apply"
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("git -c sequence.editor='echo break >' rebase -i HEAD~", "rebase --abort"),
+        ("git rebase --apply --onto HEAD~2 HEAD~", "rebase --abort"),
+        ("git bisect start HEAD HEAD~2", "bisect reset"),
+        (
+            "git switch -c top; git commit --allow-empty -m Top;"
+            "git rebase --update-refs --exec false HEAD~2",
+            "rebase --abort",
+        ),
+    ],
+    ids=["rebase", "rebase --apply", "bisect", "update-refs"],
+)
+def test_a_branch_that_is_being_rebased_or_bisected_is_not_moved(
+    project, tools, linked, line, ending
+):
+    start = [project.commit({"n": text}) for text in "12"][-1]
+    project.script(makes("a"), makes("b"))
+    id = tools.launch("plan", plan=TWO)
+    tools.plan_drive(**id)
+    folder = project.root.with_name("linked") if linked else project.root
+    project.git(*(("worktree", "add", "-q", folder) if linked else ("switch", "-q")), BRANCH)
+    subprocess.run(line, shell=True, cwd=folder, capture_output=True)
+    with pytest.raises(Refused, match=f"is being (rebased|bisected) in {folder},"):
+        tools.apply_step(id, "a")
+    assert project.git("rev-parse", BRANCH) == start
+    project.git("-C", folder, *ending.split())
+    project.git("-C", folder, "switch", "-q", "--detach")
+    tools.apply_step(id, "a")
 
 
 def test_a_branch_that_the_user_has_taken_up_is_not_moved(project, tools):
