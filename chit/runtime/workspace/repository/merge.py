@@ -10,6 +10,8 @@ from chit.runtime.workspace.repository.objects import STREAMING, with_snapshots
 from chit.system.git import GitError, git, git_line_or_none, require_git
 
 _LEAST_VERSION = (2, 38)
+_NO_UNION = "merge.union.driver=git merge-file --quiet %A %O %B || false"
+"""Git's own driver of that name keeps both sides of a conflict, and reports none."""
 
 
 class Merge(NamedTuple):
@@ -36,7 +38,7 @@ def merge(root: Path, start: str, ours: str, theirs: str) -> Merge:
                 *args,
                 stdout=output,
                 env=with_snapshots(root),
-                settings=[STREAMING, *_no_drivers(root)],
+                settings=[STREAMING, *_no_drivers(root), _NO_UNION],
             )
             is_clean = True
         except GitError:

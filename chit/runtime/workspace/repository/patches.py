@@ -3,19 +3,14 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from chit.runtime.workspace.repository import lfs
+from chit.runtime.workspace.repository.comparing import compare
 from chit.runtime.workspace.repository.entries import Entry, differences, sizes
-from chit.runtime.workspace.repository.folders import git_folder
-from chit.runtime.workspace.repository.objects import LARGE_BYTES, STREAMING, with_snapshots
+from chit.runtime.workspace.repository.objects import LARGE_BYTES
 from chit.runtime.workspace.repository.trees import with_entries
 from chit.system.files import replacing
-from chit.system.git import git
-
-_DIFF = ("diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
-_SETTINGS = ("core.quotePath=false", "diff.suppressBlankEmpty=false", STREAMING)
 
 
 def write_patch(root: Path, old: str, new: str, to: Path) -> str:
@@ -24,7 +19,8 @@ def write_patch(root: Path, old: str, new: str, to: Path) -> str:
         reached = old
         for before, after, flag in _large_steps(root, old, new):
             write_diff(root, reached, before, file, "--binary")
-            _write_as_binary(root, before, after, file, flag)
+            # Git does not go by a file's size when it writes a whole patch.
+            compare(root, "-p", flag, before, after, to=file, as_binary=True)
             reached = after
         write_diff(root, reached, new, file, "--binary")
         with open(file.fileno(), "rb", closefd=False) as lines:
@@ -35,21 +31,7 @@ def write_patch(root: Path, old: str, new: str, to: Path) -> str:
 
 
 def write_diff(root: Path, old: str, new: str, file: IO[bytes], *flags: str) -> None:
-    """Plumbing, so that the user's diff settings have no say. A large file counts as binary."""
-    git(root, *_DIFF, *flags, old, new, stdout=file, settings=_SETTINGS, env=_env(root))
-
-
-def _write_as_binary(root: Path, old: str, new: str, file: IO[bytes], flag: str) -> None:
-    """Git does not go by a file's size when it writes a whole patch, but it does by attributes."""
-    with TemporaryDirectory(prefix="chit-") as name:
-        (folder := Path(name)).joinpath(".gitattributes").write_text("* -diff\n")
-        env = _env(root) | {"GIT_DIR": str(git_folder(root)), "GIT_WORK_TREE": name}
-        env["GIT_INDEX_FILE"] = str(folder / "none")
-        git(folder, *_DIFF, flag, old, new, stdout=file, settings=_SETTINGS, env=env)
-
-
-def _env(root: Path) -> dict[str, str]:
-    return with_snapshots(root) | {"GIT_DIFF_OPTS": "-u3"}
+    compare(root, "-p", *flags, old, new, to=file)
 
 
 def _large_steps(root: Path, old: str, new: str) -> Iterator[tuple[str, str, str]]:

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
+from chit.runtime.workspace.repository.comparing import compare
 from chit.runtime.workspace.repository.entries import split
-from chit.runtime.workspace.repository.objects import STREAMING, with_snapshots
 from chit.runtime.workspace.repository.patches import write_diff
-from chit.system.git import git
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 _STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -26,10 +25,7 @@ class ChangedFile(NamedTuple):
 def write_with_renames(root: Path, old: str, new: str, file: IO[bytes]) -> list[ChangedFile]:
     """Write the diff, and give its files in its order."""
     write_diff(root, old, new, file, *_FIND_RENAMES)
-    args = ("diff-tree", "-r", "-z", "--raw", "--numstat", "--ignore-submodules=none")
-    listed = git(
-        root, *args, *_FIND_RENAMES, old, new, env=with_snapshots(root), settings=[STREAMING]
-    )
+    listed = compare(root, "-z", "--raw", "--numstat", *_FIND_RENAMES, old, new)
     named: list[tuple[Status, str, str | None]] = []
     counts: list[tuple[int | None, int | None]] = []
     for record in (records := iter(split(listed))):

@@ -9,6 +9,7 @@ from typing import Literal
 
 from chit.base.errors import ChitError
 from chit.runtime.workspace.repository.base import Change
+from chit.runtime.workspace.repository.comparing import compare
 from chit.runtime.workspace.repository.entries import (
     Entry,
     differences,
@@ -20,7 +21,7 @@ from chit.runtime.workspace.repository.entries import (
 )
 from chit.runtime.workspace.repository.folders import git_folder
 from chit.runtime.workspace.repository.index import scratch_index
-from chit.runtime.workspace.repository.objects import LARGE_BYTES, STREAMING, with_snapshots
+from chit.runtime.workspace.repository.objects import LARGE_BYTES, with_snapshots
 from chit.system.git import GitError, git, git_line, git_line_or_none
 
 _PLAIN_GREP = ("submodule.recurse=false", "grep.threads=1")
@@ -70,8 +71,7 @@ def with_entries(root: Path, tree: str, entries: Iterable[tuple[str, Entry]]) ->
 
 
 def changes(root: Path, old: str, new: str) -> list[Change]:
-    args = ("diff-tree", "-r", "-z", "--numstat", old, new)
-    records = split(git(root, *args, env=with_snapshots(root), settings=[STREAMING]))
+    records = split(compare(root, "-z", "--numstat", old, new))
     lines = {
         path: (int(added), int(removed))
         for added, removed, path in (record.split("\t", 2) for record in records)

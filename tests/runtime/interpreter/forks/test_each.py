@@ -268,6 +268,15 @@ def test_a_merge_driver_neither_runs_nor_drops_an_items_work(project):
     assert project.read("log") == "a\nb\n" and not (project.root / ".git/ran").exists()
 
 
+def test_a_union_attribute_hides_no_conflict_and_makes_none(project):
+    project.commit({".gitattributes": "* merge=union\n", "n": "0\n-\n-\n-\n0\n"})
+    set_up(project)
+    edits = {"a": "1s/$/a/", "b": "$s/$/b/", "c": "1s/$/c/"}
+    project.script(*(ports(item, f"sed -i '{edit}' n") for item, edit in edits.items()))
+    run(project, "abc", "--auto-apply")
+    assert (project.read("n"), len(project.calls())) == ("0ac\n-\n-\n-\n0b\n", 4)
+
+
 def test_with_no_items_the_checks_still_have_their_say(project):
     listing = {"id": "list", "run": "true"}
     outer = loop(listing, each("{{ steps.list.output }}"), until="checks-pass", iterations=1)
