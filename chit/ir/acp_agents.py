@@ -46,6 +46,8 @@ class AcpAgent:
     """For an agent whose sessions offer only the models that it was started with."""
     counting: Counting = "turn"
     reports_cost: bool = False
+    says_summaries: bool = False
+    """Whether it sends its summary of a long session as a message, which is no part of a reply."""
 
 
 _XDG = {
@@ -74,6 +76,7 @@ ACP_AGENTS = {
         clash="Failed query",
         counting="last-request",
         reports_cost=True,
+        says_summaries=True,
     ),
     "qwen": AcpAgent(
         command=("qwen", "--acp", "--approval-mode", "default"),

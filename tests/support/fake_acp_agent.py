@@ -2,7 +2,7 @@
 
 The script gives, by the name of a method, the steps with which it answers:
 
-    say, update         send this text as a part of the reply; send this update
+    say, update         send this text as a part of the reply, in the message `id`; send this update
     ask                 ask leave for this tool call
     request             make this request of the client
     shell               run a shell line, and say what it printed
@@ -44,15 +44,16 @@ def update(fields):
     send(method="session/update", params={"sessionId": "first", "update": fields})
 
 
-def say(text):
-    update({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}})
+def say(text, id=None):
+    content = {"type": "text", "text": text}
+    update({"sessionUpdate": "agent_message_chunk", "content": content, "messageId": id})
 
 
 def answer(method):
     for step in SCRIPT.get(method, []):
         match step:
             case {"say": text}:
-                say(text)
+                say(text, step.get("id"))
             case {"update": fields}:
                 update(fields)
             case {"ask": call}:

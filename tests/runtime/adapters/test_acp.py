@@ -19,6 +19,7 @@ from tests.support.project import REPOSITORY, eventually, strays, write_files
 FAKE = str(REPOSITORY / "tests/support/fake_acp_agent.py")
 TOKENS = {"inputTokens": 100, "outputTokens": 20, "totalTokens": 120}
 EDIT = {"sessionUpdate": "tool_call", "toolCallId": "1", "kind": "edit", "status": "pending"}
+UPDATE = {"sessionUpdate": "tool_call_update"}
 LIMITED = "exceeded retry limit, last status: 429 Too Many Requests"
 BROKE = {
     "sessionUpdate": "session_info_update",
@@ -28,6 +29,14 @@ BROKE = {
 
 def ended(reason="end_turn", **more):
     return {"result": {"stopReason": reason, **more}}
+
+
+def named(name):
+    return [{"result": {"protocolVersion": 1, "agentInfo": {"name": name}}}]
+
+
+def chunk(**content):
+    return {"update": {"sessionUpdate": "agent_message_chunk", "content": content}}
 
 
 def cost(amount, currency="USD"):
@@ -78,12 +87,35 @@ def test_the_reply_is_what_follows_the_last_tool_and_each_tool_is_shown_once(age
     assert not strays()
 
 
+TWO_MESSAGES = [{"say": "O", "id": "1"}, {"say": "ne.", "id": "1"}, {"say": "Two.", "id": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "turn", "text"),
+    [
+        ("other", TWO_MESSAGES, "One.\n\nTwo."),
+        ("OpenCode", TWO_MESSAGES, "Two."),
+        ("other", [{"say": "Found."}, {"update": EDIT}], "Found."),
+        ("other", [{"say": "Found."}, {"update": EDIT}, {"say": "\n", "id": "2"}], "Found."),
+        ("other", [{"say": "I will."}, {"update": EDIT}, {"say": " "}, {"say": "a"}], " a"),
+        ("other", [{"say": "A"}, {"update": EDIT | UPDATE}, {"say": "B"}], "AB"),
+        ("other", [{"say": "A "}, chunk(type="resource", resource={"text": "b"})], "A b"),
+        ("other", [chunk(type="resource_link", name="a", uri="file:///a")], "[a](file:///a)"),
+    ],
+)
+def test_no_part_of_the_reply_is_dropped(agent, name, turn, text):
+    agent.script(*turn, initialize=named(name))
+    assert agent.ask().text == text
+
+
 @pytest.mark.parametrize(
     ("turn", "kind", "words"),
     [
         ([{"update": BROKE}, {"say": LIMITED}, ended(usage=None)], "transient", "429"),
         ([{"say": "So"}, {"update": BROKE}, {"say": "Oh"}, ended(usage=TOKENS)], "fatal", ": Oh"),
-        ([{"say": "You've hit your usage limit."}, ended(usage=None)], "quota", "usage limit"),
+        ([{"say": "**Error:** 429 Too Many Requests"}], "transient", "429"),
+        ([{"say": "[API Error: odd]"}], "fatal", "odd"),
+        ([{"say": "So", "id": "1"}, {"say": "Error: odd", "id": "2"}], "fatal", ": Error: odd"),
         ([{"say": "Error: not logged in"}], "fatal", "and log in"),
         ([{"say": "Half"}, ended("max_tokens")], "fatal", "cut off"),
         ([{"say": "Half"}, ended("cancelled")], "fatal", "cancelled"),
@@ -97,9 +129,23 @@ def test_an_error_passed_off_as_a_reply_is_not_one(agent, turn, kind, words):
     assert (failed.kind, failed.usage) == (kind, Usage()) and words in failed.with_help
 
 
-def test_a_models_reply_may_be_about_an_error(agent):
-    agent.script({"say": f"Error: {LIMITED}"}, ended(usage=TOKENS))
-    assert agent.ask().text == f"Error: {LIMITED}"
+@pytest.mark.parametrize(
+    ("text", "usage"),
+    [
+        (f"Error: {LIMITED}", TOKENS),
+        ("It now stops at the usage limit.", None),
+        ("**Error:** the loop is off by one.\n\nIt also ignores the rate limit.", None),
+    ],
+)
+def test_a_models_reply_may_be_about_an_error(agent, text, usage):
+    agent.script({"say": text}, ended(usage=usage))
+    assert agent.ask().text == text
+
+
+def test_no_usage_from_an_agent_that_always_counts_means_that_no_model_answered(agent):
+    turn = ({"say": "You've hit your usage limit."}, ended(usage=None))
+    agent.script(*turn, initialize=named("@agentclientprotocol/codex-acp"))
+    assert agent.failure().kind == "quota"
 
 
 @pytest.mark.parametrize(
@@ -146,9 +192,7 @@ def test_errors_are_classed(agent, error, kind, words):
     ],
 )
 def test_usage_that_is_partial_is_unknown(agent, name, turn, usage):
-    agent.script(
-        *turn, initialize=[{"result": {"protocolVersion": 1, "agentInfo": {"name": name}}}]
-    )
+    agent.script(*turn, initialize=named(name))
     assert agent.ask().usage == usage
 
 
@@ -180,8 +224,20 @@ def test_chit_writes_no_file_for_it(agent):
     assert agent.ask("read-write").text == "-32601" and not (agent.tree / "a.py").exists()
 
 
-def test_a_model_is_chosen_in_the_way_that_the_agent_offers(agent):
-    options = [{"id": "m", "category": "model", "currentValue": "usual"}]
+@pytest.mark.parametrize(
+    "choices", [[{"value": "big"}], [{"group": "all", "options": [{"value": "big"}]}]]
+)
+def test_an_option_of_no_category_that_offers_the_model_is_the_one_to_set(agent, choices):
+    other = {"id": "mode", "category": "mode", "options": choices}
+    options = [{"id": "effort"}, other, {"id": "engine", "options": choices}]
+    agent.script(session_new=[{"result": {"sessionId": "first", "configOptions": options}}])
+    agent.ask(who={"model": "big"})
+    assert agent.heard()["session/set_config_option"]["configId"] == "engine"
+
+
+@pytest.mark.parametrize("marked", [{"id": "m", "category": "model"}, {"id": "model"}])
+def test_a_model_is_chosen_in_the_way_that_the_agent_offers(agent, marked):
+    options = [marked | {"currentValue": "usual"}]
     agent.script(session_new=[{"result": {"sessionId": "first", "configOptions": options}}])
     assert (agent.ask().model, agent.ask(who={"model": "big"}).model) == ("usual", "big")
     assert agent.heard()["session/set_config_option"]["value"] == "big"

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from chit.ir.acp_agents import ACP_AGENTS, AcpAgent, Counting
+from chit.ir.acp_agents import AcpAgent
 from chit.ir.agents import Agent, Profile
 from chit.runtime.adapters.acp import errors, rows
 from chit.runtime.adapters.acp.connection import Connection, Refusal
@@ -45,7 +45,7 @@ class AcpAdapter(Adapter):
 
     def call(self, request: Request) -> Reply:
         start, chatter = self._start(request), self.host.chatter.feed
-        turn = Turn(request, self.host)
+        turn = Turn(request, self.host, self.row)
         with self.host.start(start.argv, start.cwd, start.env, chatter) as child:
             connection = Connection(child, turn.on_update, turn.on_permission, chatter)
             try:
@@ -78,10 +78,10 @@ class AcpAdapter(Adapter):
         if not request.session:
             prompt = repository_instructions(request, self.instruction_names) + prompt
         agent.cancel_at_cutoff(session)
-        turn.has_begun = True
+        turn.begin(str(as_object(about.get("agentInfo")).get("name")))
         blocks = [{"type": "text", "text": not_a_command(prompt)}]
         result = agent.ask("session/prompt", sessionId=session, prompt=blocks)
-        text, usage = turn.conclude(result, self._counting(about))
+        text, usage = turn.conclude(result)
         if request.agent.session:
             agent.close()
         return Reply(text, usage, Session(session, turn.spent, cwd), model)
@@ -90,8 +90,7 @@ class AcpAdapter(Adapter):
         self, agent: Connection, session: str, opened: CliEvent, wanted: str | None
     ) -> str | None:
         """The model that will answer, if that is known. A loaded session may have forgotten it."""
-        options = objects(opened.get("configOptions"))
-        option = next((each for each in options if each.get("category") == "model"), {})
+        option = _model_option(objects(opened.get("configOptions")), wanted)
         if not wanted:
             older = as_object(opened.get("models")).get("currentModelId")
             return str(option.get("currentValue") or older or "") or None
@@ -108,11 +107,23 @@ class AcpAdapter(Adapter):
             raise _fatal(f"it would not take the model `{wanted}`: {said}") from None
         return wanted
 
-    def _counting(self, about: CliEvent) -> Counting:
-        """An agent of the table counts as it does even when a profile gives its command."""
-        name = str(as_object(about.get("agentInfo")).get("name")).lower()
-        row = self.row or ACP_AGENTS.get(name)
-        return row.counting if row else "turn"
+
+def _model_option(options: list[CliEvent], wanted: str | None) -> CliEvent:
+    """The session's option that chooses its model, if it has one. A category is optional."""
+    unmarked = [each for each in options if not each.get("category")]
+    found = (
+        *(each for each in options if each.get("category") == "model"),
+        *(each for each in unmarked if each.get("id") == "model"),
+        *(each for each in unmarked if wanted and wanted in _choices(each)),
+    )
+    return found[0] if found else {}
+
+
+def _choices(option: CliEvent) -> list[object]:
+    """Its values, which may be in groups."""
+    listed = objects(option.get("options"))
+    grouped = (choice for group in listed for choice in objects(group.get("options")))
+    return [choice.get("value") for choice in (*listed, *grouped)]
 
 
 def _open(agent: Connection, can: CliEvent, request: Request, cwd: str) -> tuple[str, CliEvent]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.event_lines import CliEvent
@@ -25,7 +26,11 @@ _STOPS = {
 _WRAPPER = re.compile(r"^Internal error:? ?")
 """JSON-RPC's name for any exception, which does not mean that a server failed."""
 _LEADING_STATUS = re.compile(r"([45]\d\d)\b")
-_READS_AS_ERROR = re.compile(r"\W*((API )?Error:|exceeded retry limit|unexpected status \d)")
+_READS_AS_ERROR = re.compile(
+    r"(\W*)(?:(?:API )?Error:|exceeded retry limit|unexpected status \d).*"
+)
+_MARKDOWN = re.compile("[*#`>]")
+_ALWAYS_COUNTS = "@agentclientprotocol/codex-acp"
 
 
 def of_error(error: CliEvent) -> Failure:
@@ -44,14 +49,24 @@ def of_error(error: CliEvent) -> Failure:
 
 
 def of_turn(result: CliEvent, text: str, broke: bool, counted: bool) -> Failure | None:
-    """Why the text with which a turn ended is not a reply, if it is not.
+    """Why the message with which a turn ended is not a reply, if it is not.
 
-    `broke` is whether an update said that the turn failed, and `counted` whether any tokens were.
+    `broke` is whether the agent said that the turn failed, and `counted` whether any tokens were.
     """
     if (reason := result.get("stopReason")) != "end_turn":
         return Failure(_STOPS.get(str(reason), f"it stopped with {reason!r}"), cause="fatal")
-    # An agent that has a place for its tokens and leaves it empty has heard from no model.
-    unanswered = "usage" in result and result["usage"] is None
-    if broke or (not counted and (unanswered or _READS_AS_ERROR.match(text))):
+    if broke or (not counted and _reads_as_error(text)):
         return Failure(text.strip() or "it ended the turn with no answer from its model")
     return None
+
+
+def heard_no_model(name: str, result: CliEvent) -> bool:
+    """Whether a null `usage` says so. From other agents it says nothing, as the protocol allows."""
+    return name == _ALWAYS_COUNTS and "usage" in result and result["usage"] is None
+
+
+def _reads_as_error(text: str) -> bool:
+    """Markdown is how a model writes, so a line in it must also name a known cause."""
+    if not (line := _READS_AS_ERROR.match(text)):
+        return False
+    return not _MARKDOWN.search(line[1]) or Failure(line[0]).classify(time.time()) != "fatal"

@@ -1,15 +1,14 @@
 """One turn of an ACP session: what the agent says, does and spends between a prompt and its end."""
 
-import io
 from dataclasses import replace
 from typing import assert_never
 
-from chit.ir.acp_agents import Counting
+from chit.ir.acp_agents import ACP_AGENTS, AcpAgent, Counting
 from chit.runtime.adapters.acp import errors, permissions, tokens
+from chit.runtime.adapters.acp.answer import Answer, text_of
 from chit.runtime.adapters.acp.shapes import as_object
 from chit.runtime.adapters.adapter import NoReply
 from chit.runtime.adapters.event_lines import CliEvent
-from chit.runtime.adapters.failures import MAX_REPLY_BYTES, REPLY_TOO_LONG
 from chit.runtime.adapters.host import Host
 from chit.runtime.adapters.one_shot import tool_activity
 from chit.runtime.adapters.request import Request
@@ -17,13 +16,14 @@ from chit.runtime.adapters.usage import Usage
 
 
 class Turn:
-    def __init__(self, request: Request, host: Host) -> None:
-        self._request, self._host = request, host
+    def __init__(self, request: Request, host: Host, row: AcpAgent | None) -> None:
+        self._request, self._host, self._row = request, host, row
         self.has_begun = False
         """Until it has, updates are those of earlier turns, which a loaded session replays."""
         self.spent = Usage()
         """The session's running totals, as far as this turn has given them."""
-        self._answer = io.StringIO()
+        self._name = ""
+        self._answer = Answer()
         self._message: object = None
         self._several_messages = False
         self._tool_calls: dict[str, CliEvent] = {}
@@ -31,43 +31,50 @@ class Turn:
         self._requests: list[object] = []
         self._broke = False
 
+    def begin(self, name: str) -> None:
+        """`name` is the agent's own. One of the table is read as such, whatever started it."""
+        self.has_begun, self._name = True, name
+        self._row = self._row or ACP_AGENTS.get(name.lower())
+
     def on_update(self, update: CliEvent) -> None:
         if not self.has_begun:
             return
         match update:
             case {"sessionUpdate": "agent_message_chunk"}:
                 self._on_chunk(update)
-            case {"sessionUpdate": "tool_call" | "tool_call_update"}:
-                if str(update.get("toolCallId")) not in self._tool_calls:
-                    self._answer = io.StringIO()  # What came before was said along the way.
+            case {"sessionUpdate": "tool_call" | "tool_call_update" as kind}:
+                if kind == "tool_call" and str(update.get("toolCallId")) not in self._tool_calls:
+                    self._answer.set_aside()
                 self._note(update)
             case {"sessionUpdate": "usage_update"}:
                 self._on_totals(update)
             case {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}:
-                self._broke, self._answer = True, io.StringIO()
+                self._broke, self._answer = True, Answer()
 
     def on_permission(self, params: CliEvent) -> CliEvent:
         asked = as_object(params.get("toolCall"))
         known = self._tool_calls.get(str(asked.get("toolCallId")))
         # A question of no kind, such as leave to enter a folder, is about the call that it names.
         call = known if known and asked.get("kind") == "other" else self._note(asked)
-        self._answer = io.StringIO()
+        self._answer.set_aside()
         if not (allowed := permissions.allows(self._request, call)):
             self._host.report(f"refused: {self._activity(call)}")
         return permissions.outcome(params.get("options"), allowed)
 
-    def conclude(self, result: CliEvent, counting: Counting) -> tuple[str, Usage]:
+    def conclude(self, result: CliEvent) -> tuple[str, Usage]:
         """The reply and what it used, given the prompt's result. Raises NoReply if it is none."""
-        session, text = self._request.session, self._answer.getvalue()
+        session, counting = self._request.session, self._row.counting if self._row else "turn"
         usage = self.spent.since(session.spent) if session else self.spent
         reports = self._requests if counting == "each-request" else [result.get("usage")]
         reported = tokens.counted(reports)
         if usage.input_tokens is None and self._covers_turn(counting):
             usage = replace(reported, cost_usd=usage.cost_usd)
         counted = bool(usage.input_tokens or reported.input_tokens)
-        if failure := errors.of_turn(result, text, self._broke, counted):
+        last = self._answer.last_message
+        broke = self._broke or (not counted and errors.heard_no_model(self._name, result))
+        if failure := errors.of_turn(result, last, broke, counted):
             raise NoReply(failure, Usage() if self._broke else usage)
-        return text, usage
+        return self._answer.text, usage
 
     def _covers_turn(self, counting: Counting) -> bool:
         match counting:
@@ -80,14 +87,14 @@ class Turn:
     def _on_chunk(self, update: CliEvent) -> None:
         if report := as_object(update.get("_meta")).get("usage"):
             self._requests.append(report)
-        if text := as_object(update.get("content")).get("text"):
+        if text := text_of(update.get("content")):
             if (message := update.get("messageId")) and message != self._message:
-                # Another message is another request, such as one that sums up a long session.
-                self._several_messages |= self._message is not None
-                self._message, self._answer = message, io.StringIO()
-            self._answer.write(str(text))
-            if self._answer.tell() > MAX_REPLY_BYTES:
-                raise NoReply(REPLY_TOO_LONG)
+                self._several_messages |= self._message is not None  # Each is a request.
+                self._message = message
+                if self._row and self._row.says_summaries:
+                    self._answer.set_aside()
+                self._answer.begin_message()
+            self._answer.add(text)
 
     def _on_totals(self, update: CliEvent) -> None:
         if totals := update.get("cumulativeUsage"):
