@@ -55,7 +55,15 @@ def repeated_key(last: Location, first: int) -> Diagnostic:
     )
 
 
+COMMENT_LINE = (
+    "this `#` starts a comment, so the text ends before it",
+    "indent it as the rest of a text under `|`; a comment lines up with the key",
+)
+
+
 def cut_short(comment: Location) -> Diagnostic:
+    if comment.source.content[: comment.offset].rstrip(" \t").endswith(("\n", "\r")):
+        return rules.INVALID_YAML.at(comment, *COMMENT_LINE)
     message = "` #` starts a comment, so the text ends before it"
     help = "put the whole text in quotes, or under `|`; a comment goes on a line of its own"
     return rules.INVALID_YAML.at(comment, message, help)

@@ -1,9 +1,14 @@
 """libyaml's syntax errors, as the slips that people make to get them."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
+from yaml import BlockEndToken, YAMLError
+from yaml.cyaml import CParser
+
 from chit.base.fixes import QuoteLine, Remedy
+from chit.compiler.syntax.document import COMMENT_LINE
 
 QUOTE_IT = "put the whole text in quotes, or on the lines under `|`"
 BRACES = "YAML takes a `{{` that starts a value for an object", Remedy(QUOTE_IT, QuoteLine())
@@ -15,6 +20,12 @@ ALIAS = (
 _TAB = "YAML is indented with spaces, and this is a tab", "replace it with spaces"
 _INDENT = "line it up with the keys or items beside it; a text of several lines goes under `|`"
 _VALUE_START = re.compile(r"[ \t]*(?:- +)*(?:[\w$.-]+: +|(?<=- ))")
+
+
+def starts_with(sign: str) -> tuple[str, str]:
+    """YAML 1.2 allows such a text, but libyaml takes the sign for a part of an object."""
+    message = f"inside `[ ]` or `{{ }}`, a text without quotes cannot start with `{sign}`"
+    return message, "put it in quotes"
 
 
 def explain(text: str, error: Any) -> tuple[int, str, str]:
@@ -46,6 +57,8 @@ def explain(text: str, error: Any) -> tuple[int, str, str]:
             f"`{text[began]}` starts a text on the next line",
             "move it there, or put it in quotes",
         )
+    if "flow node" in context and re.match(r"[:?]\S", rest):
+        return at, *starts_with(rest[0])
     if (key := _VALUE_START.match(before)) and (slip := _in_value(before[key.end() :], rest)):
         return start + key.end(), *slip
     if "flow" in context and (braces := (before + rest[:2]).rfind("{{")) >= 0:
@@ -75,12 +88,27 @@ def explain(text: str, error: Any) -> tuple[int, str, str]:
         return at, "a list cannot start on the line of its key", "move the item to the next line"
     if before.strip():
         return at, f"this is not YAML: {problem}", QUOTE_IT
+    if (comment := _comment_after_block(text, at)) is not None:
+        return comment, *COMMENT_LINE
     if (
         re.search(r"\S[ \t]+#[^\r\n]*\s*$", text[max(0, at - 500) : at])
         and ":" not in rest.split("\n")[0]
     ):
         return at, "the ` #` above starts a comment, so this line is left over", QUOTE_IT
     return at, "this line's indentation does not fit", _INDENT
+
+
+def _comment_after_block(text: str, at: int) -> int | None:
+    """The `#` that ended a text under `|`, if the line at an offset is more of that text."""
+    scanner, last = CParser(text), None
+    with suppress(YAMLError):
+        while (token := scanner.get_token()) and token.start_mark.index < at:
+            last = last if isinstance(token, BlockEndToken) else token
+    if last and getattr(last, "style", None) in ("|", ">"):
+        comment = text.find("#", last.end_mark.index, at)
+        is_key = re.match(r"(- +)?[\w$.-]+:\s", text[at : at + 200])
+        return comment if comment >= 0 and not is_key else None
+    return None
 
 
 def _in_value(value: str, rest: str) -> tuple[str, str] | None:

@@ -34,7 +34,7 @@ from chit.compiler.syntax.document import (
     repeated_key,
     too_deep,
 )
-from chit.compiler.syntax.yaml_mistakes import ALIAS, BRACES, QUOTE_IT, explain
+from chit.compiler.syntax.yaml_mistakes import ALIAS, BRACES, QUOTE_IT, explain, starts_with
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -49,7 +49,7 @@ _NUMBER = re.compile(
 # What YAML forbids, and the three characters that libyaml takes for line ends but 1.2 does not.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _COMMENT = re.compile(r"[ \t]+#")
-_COMMENT_BELOW = re.compile(r"\s*\n(?P<indent> +)#")
+_COMMENT_BELOW = re.compile(r"(?:\s*\n)?(?P<indent> +)#")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -135,6 +135,8 @@ class _Reader:
             start, name = key.start_mark.index, getattr(key, "value", None)
             if name is None:  # Any scalar is taken as text, even `1` or `true`.
                 raise _Refused(self._not_a_key(opening, key))
+            if opening.flow_style and self._text[start - 1 : start] == "?":
+                raise _Refused(self.at(start - 1, *starts_with("?")))
             self._path.append(name)
             self._key_column = key.start_mark.column
             if name in first:
@@ -167,6 +169,8 @@ class _Reader:
     def _scalar(self, event: Any) -> object:
         text: str = event.value
         if event.style:
+            if event.style in "|>":
+                self._note_comment_below(event)
             return text
         if not event.tag:
             if not text and (comment := _COMMENT.match(self._text, event.end_mark.index)):
@@ -177,11 +181,16 @@ class _Reader:
                 return self._number(digits)
         if comment := _COMMENT.match(self._text, event.end_mark.index):
             self._note_comment(comment.end() - 1)
-        elif self._path and isinstance(self._path[-1], str):
-            below = _COMMENT_BELOW.match(self._text, event.end_mark.index)
-            if below and len(below["indent"]) > self._key_column:  # As a second line would be.
-                self._comments[tuple(self._path)] = below.end() - 1
+        else:
+            self._note_comment_below(event)
         return text
+
+    def _note_comment_below(self, scalar: Any) -> None:
+        """One that is indented under the key, as another line of its text would be."""
+        if self._path and isinstance(self._path[-1], str):
+            below = _COMMENT_BELOW.match(self._text, scalar.end_mark.index)
+            if below and len(below["indent"]) > self._key_column:
+                self._comments[tuple(self._path)] = below.end() - 1
 
     def _number(self, digits: re.Match[str]) -> float:
         if digits["whole"] or digits["based"]:

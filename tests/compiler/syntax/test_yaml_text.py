@@ -32,6 +32,8 @@ def step(lines):
         ("|\n  # Title\n  \tissue #12", "# Title\n\tissue #12\n"),
         ("{on: 1, 2: 2, null: 3}", {"on": 1, "2": 2, "null": 3}),
         ("a\tb", "a\tb"),
+        ("[a?b, a:b, a ?b, '?b', ':b', ? b]", ["a?b", "a:b", "a ?b", "?b", ":b", {"b": None}]),
+        ("\n  ?a: :b", {"?a": ":b"}),
     ],
 )
 def test_values_are_typed_as_in_version_1_2(written, value):
@@ -57,6 +59,15 @@ def test_any_way_of_saving_gives_the_same_value(encoding, line_end):
         ("format: Count the # of tests", "# of tests", "starts a comment"),
         ("format: Fix issue\n      #12 now", "#12 now", "starts a comment"),
         ("format: Fix #12\n      and more", "and", "starts a comment"),
+        ("format: |\n        Fix it.\n      # Rules", "# Rules", "indent it as"),
+        ("format: >-\n        Fix it.\n\n     #12 too\n    # Why.", "#12 too", "indent it as"),
+        ("format: |\n        Fix it.\n      # Rules\n        Be brief.", "# Rules", "indent it as"),
+        ("format: |\n# Rules\n      Be brief.", "# Rules", "indent it as"),
+        ("check: {command: gradle, args: [-q, :app:test]}", ":", "cannot start with `:`"),
+        ("check: {command: gradle, args: [-q,\n      :app:test]}", ":", "cannot start with `:`"),
+        ("check: {command: ls, args: [a, ?b]}", "?", "cannot start with `?`"),
+        ("check: {command: ?b}", "?", "cannot start with `?`"),
+        ("check: {?command: b}", "?", "cannot start with `?`"),
         ("format: # Title", "format", "starts a comment"),
         ("check: gh issue view #12", "#12", "starts a comment"),
         ("format: Task: do it", ":", "`: ` inside a text"),
@@ -116,6 +127,7 @@ def test_an_alias_bomb_is_refused_at_its_first_alias(tmp_path):
 def test_comments_stand_anywhere_but_in_prose(tmp_path):
     text = step("# Why.\n    format: '{{ steps.a.output }}' # Why.\n    # Why.\n  - id: c # Why.")
     text += "    format: Then {{ steps.b.output }}\n    # Why.\n"
+    text += "  - id: d\n    format: |\n      # {{ steps.c.output }}\n    # Why.\n      # And why.\n"
     assert compiler(tmp_path, {"a.yaml": text}).check(["a.yaml"]) == []
 
 
