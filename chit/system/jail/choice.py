@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 from chit.base.errors import ChitError
 from chit.system.files import cache_home, write_private
 from chit.system.jail import bubblewrap, devices, seatbelt
+from chit.system.jail.aliases import with_aliases
 from chit.system.jail.terms import Access, Terms
 from chit.system.processes.children import complaint_of
 
@@ -41,7 +42,7 @@ class Jail:
 
     def around(self, argv: Sequence[str], terms: Terms) -> list[str]:
         """The command that runs a program in this jail."""
-        return [*self.prefix(terms), *argv]
+        return [*self.prefix(with_aliases(terms)), *argv]
 
 
 class NoJail(ChitError):

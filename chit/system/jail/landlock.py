@@ -96,12 +96,13 @@ def _go_offline() -> None:
     import _socket
     import fcntl
 
-    user, group = os.getuid(), os.getgid()
-    _checked(_libc.unshare(_NEW_USER | _NEW_NETWORK))
-    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
-    for name, line in maps.items():
-        with open(f"/proc/self/{name}", "w") as file:
-            file.write(line)
+    if _libc.unshare(_NEW_NETWORK) < 0:  # Root can, and so keeps the other users' ids.
+        user, group = os.getuid(), os.getgid()
+        _checked(_libc.unshare(_NEW_USER | _NEW_NETWORK))
+        maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, line in maps.items():
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(line)
     any_socket = _socket.socket()
     fcntl.ioctl(any_socket.fileno(), _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 Access = Literal["hidden", "read", "write"]
+"""From the least to the most."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,13 @@ class Terms:
     network: bool = True
     guarded: tuple[Path, ...] = ()
     """Read-only, unless that would stop new files from being made beside them, as in Landlock."""
+
+    def nearest(self, path: Path) -> Path | None:
+        """The one in `paths` that decides this path's access."""
+        return next((each for each in (path, *path.parents) if each in self.paths), None)
+
+    def access(self, path: Path) -> Access:
+        return self.paths[nearest] if (nearest := self.nearest(path)) else "read"
 
     def in_order(self) -> list[tuple[Path, Access]]:
         """Each folder before what it holds, for a back end in which the last rule wins."""

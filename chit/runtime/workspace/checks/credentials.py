@@ -54,7 +54,8 @@ def stores(env: Mapping[str, str], but: Sequence[Path] = ()) -> Iterator[Path]:
     paths += (Path(env[name], below) for name, below in _MOVED_BY.items() if env.get(name))
     if npmrc_without_login(env) is not None:
         paths.append(npmrc(env))
-    for path in filter(os.path.exists, paths):
+    # Not `/dev/null`, which people name so as to have none.
+    for path in (path for path in paths if os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
         if any(map(path.resolve().is_relative_to, but)):
             continue
         yield path

@@ -6,13 +6,14 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from chit.system.jail import choice, seatbelt
 from chit.system.jail.terms import Terms
 from tests.support.checks import after, changed, log, logged, run, said
-from tests.support.project import write_files
+from tests.support.project import eventually, write_files
 from tests.support.routines import (
     check,
     routine,
@@ -121,6 +122,65 @@ def test_it_reads_no_login(project, jail):
     keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), SECRET)
     after(project, "true", f"{line}; true", env=keys)
     assert said(project) == "seen"
+
+
+def with_mounts(project, *pairs):
+    """Run `r` where the first path of each pair is mounted at the second as well."""
+    binds = [word for pair in pairs for word in ("--bind", *pair)]
+    command = [BWRAP, "--dev-bind", "/", "/", *binds, project.program, "run", "r"]
+    subprocess.run(command, cwd=project.root, check=True)
+
+
+@pytest.mark.slow
+def test_a_second_mount_leads_to_no_login_and_lets_nothing_be_written(project, jail, tmp_path):
+    home = Path.home()
+    write_files(home, dict.fromkeys(STORES[:-1], SECRET) | {"a": "seen"})
+    with TemporaryDirectory(prefix="a b") as name:
+        write_files(other := Path(name), {"home/a": "", "key": "", "source": SECRET})
+        reads = "cat ~/.netrc home/.netrc home/.ssh/id key source home/a"
+        project.config(r=routine(check(f"cd '{other}'; exec 2>&-; touch home/new; {reads}; true")))
+        with_mounts(
+            project,
+            (home, other / "home"),
+            (home / ".ssh/id", other / "key"),
+            (other / "source", home / ".aws/credentials"),
+        )
+    assert (said(project), (home / "new").exists()) == ("seen", False)
+
+
+def test_a_login_that_is_turned_off_does_not_take_the_null_device_with_it(project, jail):
+    after(project, "true", "echo > /dev/null", env={"AWS_SHARED_CREDENTIALS_FILE": "/dev/null"})
+
+
+def test_a_login_that_is_replaced_while_it_runs_stays_hidden(project, jail):
+    home = Path.home()
+    write_files(home, {".netrc": SECRET, "notes": "old", "folder/a": ""})
+    (home / "link").symlink_to("folder")
+    wait = f"{log('began')}; until [ -e ~/link/done ]; do sleep 0.02; done"
+    reads = "cat ~/.netrc ~/notes 2>/dev/null; touch ~/new 2>/dev/null && echo wrote; true"
+    project.config(r=routine(check(f"{wait}; {reads}")))
+    with project.spawn("run", "r") as running:
+        eventually(logged)
+        for name, text in {".netrc": SECRET, "notes": "new"}.items():
+            write_files(home, {"saved": text})
+            (home / "saved").replace(home / name)
+        (home / "folder/done").touch()
+        running.communicate(timeout=60)
+    assert (running.returncode, said(project)) == (0, "old" if jail == "bubblewrap" else "")
+
+
+def test_git_finds_a_checkout_that_has_a_login_in_it(project, jail):
+    project.commit({"key.json": SECRET, "src/a": ""})
+    line = f"cd {project.root}/src; cat ../key.json 2>/dev/null; git ls-files"
+    assert in_jail(line, {project.root / "key.json": "hidden"}) == "a"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's tar gives files their owners")
+@pytest.mark.parametrize("network", [True, False])
+def test_root_can_unpack_files_of_another_owner(project, jail, network):
+    pack = 'cd "$TMPDIR"; touch a; tar cf a.tar --owner=1234 --group=1234 a; rm a'
+    after(project, "true", f"{pack}; tar xf a.tar && stat -c %u a", sandbox={"network": network})
+    assert said(project) == "1234"
 
 
 def test_npm_keeps_its_settings_but_not_its_login(project, jail):
