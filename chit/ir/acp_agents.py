@@ -46,6 +46,8 @@ class AcpAgent:
     """For an agent whose sessions offer only the models that it was started with."""
     counting: Counting = "turn"
     reports_cost: bool = False
+    says_summaries: bool = False
+    """Whether it sends its summary of a long session as a message, which is no part of a reply."""
 
     def folders(self, env: Mapping[str, str]) -> list[str]:
         """Its `writable`, where these variables put them."""
@@ -84,6 +86,7 @@ ACP_AGENTS = {
         clash="Failed query",
         counting="last-request",
         reports_cost=True,
+        says_summaries=True,
     ),
     "qwen": AcpAgent(
         command=("qwen", "--acp", "--approval-mode", "default"),

@@ -1,21 +1,26 @@
 """A check cannot change the user's files or read their logins. Here all of those are in /tmp."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
+from chit.system.jail import choice, seatbelt
+from chit.system.jail.terms import Terms
 from tests.support.checks import after, changed, log, logged, run, said
-from tests.support.project import write_files
+from tests.support.project import eventually, write_files
 from tests.support.routines import (
     check,
     routine,
     write,
 )
 
+BWRAP = shutil.which("bwrap")
 SECRET = "dummy-credential"
 STORES = (".ssh/id", ".aws/credentials", ".codex/auth.json", ".netrc", ".config/chit/config.json")
 TRY_TO_WRITE = """
@@ -65,6 +70,44 @@ def test_it_writes_in_its_tree_its_git_and_temporary_folders(project, jail):
     assert said(project) == "x\ny"
 
 
+def in_jail(line, paths, outer=()):
+    """What a shell line prints."""
+    argv = choice.find_jail().around(["sh", "-c", line], Terms(paths))
+    return subprocess.run([*outer, *argv], capture_output=True, text=True).stdout.strip()
+
+
+@pytest.mark.slow
+def test_it_has_the_usual_devices(jail):
+    python = "import multiprocessing, pty; multiprocessing.Lock(); pty.spawn(['test', '-t', '0'])"
+    line = "head -qc1 /dev/urandom /dev/random /dev/zero > /dev/null; : > /dev/stderr"
+    line += f'; python -c "{python}" < /dev/null; echo used | cat /dev/stdin /dev/fd/0 >/dev/stdout'
+    assert in_jail(f"set -e; {line}", {}) == "used"
+
+
+@pytest.mark.slow
+def test_it_has_a_gpu_but_no_other_device_unless_that_is_writable(project, jail):
+    """In a `/dev` of the test's own, where files stand for the devices."""
+    named = "/dev/nvidia0 /dev/dri/renderD128 /dev/kvm /dev/sda /dev/tty1 /dev/ttyUSB0"
+    files = f"mkdir /dev/dri; for each in {named}; do echo $each > $each; done"
+    outer = [BWRAP, "--dev-bind", "/", "/", "--dev", "/dev", "sh", "-c", f'{files}; exec "$@"', "-"]
+    line = f"exec 2>/dev/null; for each in {named}; do cat $each; done; true"
+    project.config(r=routine(check(line), sandbox={"writable": ["/dev/ttyUSB0"]}))
+    subprocess.run([*outer, project.program, "run", "r"], cwd=project.root, check=True)
+    assert said(project).split() == [*named.split()[:3], "/dev/ttyUSB0"]
+
+
+@pytest.mark.parametrize(
+    "jail", [pytest.param("bubblewrap", marks=pytest.mark.slow)], indirect=True
+)
+def test_it_cannot_reach_another_terminal(project, jail):
+    ends = os.openpty()
+    try:
+        after(project, "true", f"! test -e {os.ttyname(ends[1])}")
+    finally:
+        for end in ends:
+            os.close(end)
+
+
 def test_it_reads_no_login(project, jail):
     home = Path.home()
     write_files(home, dict.fromkeys(STORES[:-1], SECRET) | {"dotfiles/key": SECRET, "a": "seen"})
@@ -79,6 +122,65 @@ def test_it_reads_no_login(project, jail):
     keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), SECRET)
     after(project, "true", f"{line}; true", env=keys)
     assert said(project) == "seen"
+
+
+def with_mounts(project, *pairs):
+    """Run `r` where the first path of each pair is mounted at the second as well."""
+    binds = [word for pair in pairs for word in ("--bind", *pair)]
+    command = [BWRAP, "--dev-bind", "/", "/", *binds, project.program, "run", "r"]
+    subprocess.run(command, cwd=project.root, check=True)
+
+
+@pytest.mark.slow
+def test_a_second_mount_leads_to_no_login_and_lets_nothing_be_written(project, jail, tmp_path):
+    home = Path.home()
+    write_files(home, dict.fromkeys(STORES[:-1], SECRET) | {"a": "seen"})
+    with TemporaryDirectory(prefix="a b") as name:
+        write_files(other := Path(name), {"home/a": "", "key": "", "source": SECRET})
+        reads = "cat ~/.netrc home/.netrc home/.ssh/id key source home/a"
+        project.config(r=routine(check(f"cd '{other}'; exec 2>&-; touch home/new; {reads}; true")))
+        with_mounts(
+            project,
+            (home, other / "home"),
+            (home / ".ssh/id", other / "key"),
+            (other / "source", home / ".aws/credentials"),
+        )
+    assert (said(project), (home / "new").exists()) == ("seen", False)
+
+
+def test_a_login_that_is_turned_off_does_not_take_the_null_device_with_it(project, jail):
+    after(project, "true", "echo > /dev/null", env={"AWS_SHARED_CREDENTIALS_FILE": "/dev/null"})
+
+
+def test_a_login_that_is_replaced_while_it_runs_stays_hidden(project, jail):
+    home = Path.home()
+    write_files(home, {".netrc": SECRET, "notes": "old", "folder/a": ""})
+    (home / "link").symlink_to("folder")
+    wait = f"{log('began')}; until [ -e ~/link/done ]; do sleep 0.02; done"
+    reads = "cat ~/.netrc ~/notes 2>/dev/null; touch ~/new 2>/dev/null && echo wrote; true"
+    project.config(r=routine(check(f"{wait}; {reads}")))
+    with project.spawn("run", "r") as running:
+        eventually(logged)
+        for name, text in {".netrc": SECRET, "notes": "new"}.items():
+            write_files(home, {"saved": text})
+            (home / "saved").replace(home / name)
+        (home / "folder/done").touch()
+        running.communicate(timeout=60)
+    assert (running.returncode, said(project)) == (0, "old" if jail == "bubblewrap" else "")
+
+
+def test_git_finds_a_checkout_that_has_a_login_in_it(project, jail):
+    project.commit({"key.json": SECRET, "src/a": ""})
+    line = f"cd {project.root}/src; cat ../key.json 2>/dev/null; git ls-files"
+    assert in_jail(line, {project.root / "key.json": "hidden"}) == "a"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's tar gives files their owners")
+@pytest.mark.parametrize("network", [True, False])
+def test_root_can_unpack_files_of_another_owner(project, jail, network):
+    pack = 'cd "$TMPDIR"; touch a; tar cf a.tar --owner=1234 --group=1234 a; rm a'
+    after(project, "true", f"{pack}; tar xf a.tar && stat -c %u a", sandbox={"network": network})
+    assert said(project) == "1234"
 
 
 def test_npm_keeps_its_settings_but_not_its_login(project, jail):
@@ -197,19 +299,31 @@ def test_a_program_that_cannot_start_in_the_jail_fails_the_run_as_ever(project, 
 
 
 def test_on_macos_the_last_rule_for_a_path_is_its_nearest():
-    from chit.system.jail import seatbelt
-    from chit.system.jail.terms import Terms
-
     paths = {Path('/t/h/.ssh"'): "hidden", Path("/t"): "write", Path("/t/h"): "read"}
     _, _, profile, *parameters, _ = seatbelt.command(Terms(paths))
     assert parameters == ["-DPATH_0=/t", "-DPATH_1=/t/h", '-DPATH_2=/t/h/.ssh"']
     assert profile.splitlines()[3:] == [
         "(deny file-write*)",
+        '(allow file-write* (subpath "/dev"))',
         '(allow file-read* file-write* (subpath (param "PATH_0")))',
         '(allow file-read* (subpath (param "PATH_1")))',
         '(deny file-write* (subpath (param "PATH_1")))',
         '(deny file-read* file-write* (subpath (param "PATH_2")))',
+        "(allow file-read-metadata (vnode-type DIRECTORY))",
     ]
+
+
+@pytest.mark.slow
+def test_a_jail_that_hides_the_way_to_a_sandbox_fails_its_trial():
+    real = choice.find_jail()
+
+    def hides_too_much(terms):
+        hidden = [path for path, access in terms.paths.items() if access == "hidden"]
+        outer = {p: a for p, a in terms.paths.items() if not set(hidden) & set(p.parents)}
+        return real.prefix(Terms(outer))
+
+    fault = choice._fault_of(choice.Jail("strict", hides_too_much), network=True)
+    assert (real.name, fault) == ("bubblewrap", "it hides the way to a sandbox")
 
 
 def test_a_set_up_that_an_earlier_step_of_a_plan_edited_is_jailed(project):
