@@ -1,4 +1,5 @@
 import gc
+import marshal
 import os
 import signal
 import sys
@@ -14,11 +15,12 @@ from chit.system.files import remove
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import warm  # noqa: E402
+from tests.support import warm, warming  # noqa: E402
 from tests.support.project import Project, write_files  # noqa: E402
 
 INHERITED = ("ANTHROPIC_", "CHIT_", "CLAUDE", "CODEX_", "GEMINI_", "GIT_", "GOOGLE_", "OPENAI_")
 INHERITED += ("XDG_", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE", "GITHUB_", "OPENCODE_", "QWEN_")
+MEMORY, DISK = "/dev/shm", "/tmp"
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
 
 settings.register_profile(
@@ -36,13 +38,27 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    warm.server.enabled = not config.getoption("fresh")
-    warm.server.settings.pop("PYTHONDONTWRITEBYTECODE", None)
+    warm.forks.enabled = not config.getoption("fresh")
+    warm.forks.settings.pop("PYTHONDONTWRITEBYTECODE", None)
+    is_quick = config.getoption("markexpr") == "not slow"
+    if is_quick and "TMPDIR" not in os.environ and can_use_memory():
+        os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
+
+
+def can_use_memory():
+    """Whether there is a roomy file system in memory, from which programs may run.
+
+    The quick suite keeps its files there. The slow suite stays on the disk, as users do.
+    """
+    if not os.access(MEMORY, os.W_OK):
+        return False
+    found = os.statvfs(MEMORY)
+    return not found.f_flag & os.ST_NOEXEC and found.f_bavail * found.f_frsize > 2**30
 
 
 def pytest_xdist_auto_num_workers():
     """More than there are cores, since many tests wait for a child, a time limit or the disk."""
-    return os.cpu_count() + 1
+    return os.cpu_count() + 2
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -56,8 +72,14 @@ def pytest_collection_modifyitems(items):
             seen.add(item.function)
 
 
+def pytest_sessionstart():
+    """Collecting the tests makes many objects and little garbage."""
+    gc.set_threshold(1_000_000)
+
+
 def pytest_collection_finish():
     """Spare the garbage collector the modules and the tests, which stay to the end."""
+    warming.keep_validator_of_programs()
     gc.freeze()
     gc.set_threshold(20_000)
 
@@ -75,6 +97,7 @@ def programs(tmp_path_factory):
         (folder / name).unlink(missing_ok=True)
         (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
         (folder / name).chmod(0o755)
+    warm.forks.path = str(folder)
     return folder
 
 
@@ -82,17 +105,40 @@ def programs(tmp_path_factory):
 def fake_agents(tmp_path_factory):
     """A folder with the fake under the name of each CLI that it can play, and as `fake-agent`."""
     folder = tmp_path_factory.mktemp("agents")
-    source = (Path(__file__).parent / "support/fake_agent.py").read_text()
+    source = Path(__file__).parent / "support/fake_agent.py"
+    code = marshal.dumps(compile(source.read_bytes(), source, "exec"))  # Once, not at each call.
     for name in ("claude", "codex", "gemini", "fake-agent"):
-        (folder / name).write_text(f"#!{sys.executable} -IS\n{source}")
+        script = f"#!{sys.executable} -IS\nimport marshal\nexec(marshal.loads({code!r}))\n"
+        (folder / name).write_text(script)
         (folder / name).chmod(0o755)
     return folder
 
 
+@pytest.fixture
+def on_disk(request, monkeypatch):
+    """For a test of the jail, a folder out of memory, and otherwise None.
+
+    Landlock lets nothing be made directly in a folder that holds the home or the project, and a
+    check makes its semaphores directly in /dev/shm.
+    """
+    if "jail" not in request.fixturenames or tempfile.gettempdir() != MEMORY:
+        yield None
+        return
+    monkeypatch.delenv("TMPDIR")
+    monkeypatch.setattr(tempfile, "tempdir", DISK)
+    yield (folder := Path(tempfile.mkdtemp(prefix="pytest-")))
+    remove(folder)
+
+
+@pytest.fixture
+def tmp_path(tmp_path, on_disk):
+    return Path(tempfile.mkdtemp(dir=on_disk)) if on_disk else tmp_path
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch, programs, fake_agents):
+def isolated(tmp_path_factory, on_disk, monkeypatch, programs, fake_agents):
     """No test sees the user's home, settings or agents."""
-    home = Path(tempfile.mkdtemp(prefix="home-", dir=tmp_path_factory.getbasetemp()))
+    home = Path(tempfile.mkdtemp(prefix="home-", dir=on_disk or tmp_path_factory.getbasetemp()))
     # A temporary folder of its own, and so one that a jailed check can write to as well.
     agent = Path(tempfile.mkdtemp(prefix="chit-test-"))
     write_files(home, {".gitconfig": GIT_CONFIG})

@@ -169,6 +169,7 @@ def test_the_innermost_attempt_that_names_an_agent_decides():
     assert [each.agents["coder"].profile.name for each in outer.children] == ["slow", "codex"]
 
 
+@pytest.mark.slow
 def test_attempts_inside_attempts_cannot_multiply_without_end():
     names = [f"a{number}" for number in range(30)]
     calls = (call(name, "Go.", by=name) for name in names)

@@ -1,4 +1,4 @@
-"""The warm process: it imports all of chit once, and forks for each request from warm.Popen.
+"""A warm process: it loads chit, or only the keeper, and forks for each request from warm.Popen.
 
 It runs no command itself, so a fork inherits nothing that chit learned from a project or a home.
 """
@@ -10,8 +10,6 @@ import gc
 import io
 import os
 import pickle
-import pkgutil
-import runpy
 import select
 import signal
 import socket
@@ -20,35 +18,17 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
 
-import chit
-from chit.compiler.models.base import Model
-from chit.compiler.syntax.templates import parse_template
-from chit.runtime.record.events import Event
-from chit.system.journal import adapter
-from chit.system.processes import children
 from tests.support import warm
 
-_LOADED_ON_USE = ("jsonschema", "psutil", "regress", "dotenv", "anyio._backends._asyncio")
-_LOADED_ON_USE += ("typer._adapters", "typer._click.decorators", "encodings.utf_16_be")
-_NEED_DASK = "chit.services.cluster."
-
-
-def warm_up():
-    """Import, and build what chit builds on first use from its own source alone."""
-    for module in pkgutil.walk_packages(chit.__path__, "chit."):
-        if not module.name.startswith(_NEED_DASK):
-            import_module(module.name)
-    for name in _LOADED_ON_USE:
-        import_module(name)
-    for model in (models := Model.__subclasses__()):
-        model.model_rebuild()
-        models += model.__subclasses__()
-    parse_template("{{ diff }}")
-    for event_type in Event.kinds.values():
-        adapter(event_type)
+_getenv = ctypes.CDLL(None).getenv
+_getenv.restype = ctypes.c_void_p
+_ROOM = _getenv(warm.ROOM.encode()) - len(f"{warm.ROOM}=")
 
 
 def serve(listener):
@@ -101,14 +81,11 @@ def become(request, files, line):
 
 
 def _take_environment(env):
-    getenv = ctypes.CDLL(None).getenv
-    getenv.restype = ctypes.c_void_p
-    room = getenv(warm.ROOM.encode()) - len(f"{warm.ROOM}=")
     os.environ.clear()
     os.environ.update(env)
     # `ps` and `strays` read the memory that held a process's environment when it started.
     shown = b"".join(b"%s=%s\0" % pair for pair in os.environb.items()) + b"\0"
-    ctypes.memmove(room, shown, len(shown))
+    ctypes.memmove(_ROOM, shown, len(shown))
     time.tzset()
     tempfile.tempdir = None
 
@@ -133,11 +110,21 @@ def _stream(number, mode, errors):
     return io.TextIOWrapper(file, "utf-8", errors, "\n", by_line, write_through=direct)
 
 
+@cache
+def compiled(script):
+    return compile(Path(script).read_bytes(), script, "exec")
+
+
 def run(argv):
     """Run the script or the module as Python would, and give its exit code."""
-    sys.argv = argv if argv[0] == warm.CHIT else [find_spec(argv[3]).origin, *argv[4:]]
+    if argv[:3] == warm.WORKER:
+        sys.argv = [find_spec(argv[3]).origin, *argv[4:]]
+    else:
+        sys.argv = argv if argv[0] == warm.CHIT else argv[3:]
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = sys.argv[0]
     try:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        exec(compiled(sys.argv[0]), vars(module))
     except SystemExit as ending:
         if isinstance(ending.code, int | None):
             return ending.code or 0
@@ -162,19 +149,26 @@ def leave(code):
     os._exit(code)
 
 
-def main():
-    listener = socket.socket(fileno=int(sys.argv[1]))
+def main(listener, path=None, keepers=None):
+    """The server for commands is given the tests' PATH, and the address of that for keepers."""
+    listener = socket.socket(fileno=int(listener))
+    gc.disable(); ctypes.CDLL(None).prctl(15,b"server" if keepers else b"kserver")
+    if keepers:
+        warm.commands.address, warm.keepers.address = listener.getsockname(), keepers
+        settle = import_module("tests.support.warming").warm_up(path)
+        compiled(warm.CHIT)
+    else:
+        import_module("psutil")
+        compiled(warm.KEEPER[-1])
     del sys.path[0]  # As for the command, the current folder is no place to import from.
-    gc.disable()
-    warm_up()
-    warm.server.address = listener.getsockname()
-    children.subprocess = warm.FORKING
     gc.freeze()
     gc.enable()
     request, files, line = serve(listener)
-    become(request, files, line)
+    ctypes.CDLL(None).prctl(15,b"fork" if keepers else b"keeper"); become(request, files, line)
+    if keepers:
+        settle()
     leave(run(request.argv))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -42,4 +42,4 @@ def test_a_fork_has_its_own_folder_environment_and_session_and_can_be_killed(pro
 
 @pytest.mark.parametrize("setting", [{"PYTHONPATH": "lib"}, {"LC_ALL": "C"}])
 def test_a_python_that_would_start_differently_is_not_forked(setting):
-    assert not warm.server.can_fork([warm.CHIT], os.environ | setting)
+    assert not warm.forks.server_for([warm.CHIT], os.environ | setting)

@@ -1,9 +1,9 @@
 """Starts chit's Python processes by forking a warm one, which has already imported everything.
 
 Importing is most of what a short command costs. `Popen` here is subprocess's, except that the
-`chit` command and chit's own workers come from fork_server.py. Each is still a process of its own,
-with its folder, environment, streams, umask, signals and exit code. What a fork cannot be, such as
-a Python with other start-up settings, is started in the usual way.
+`chit` command and chit's own workers and keepers come from fork_server.py. Each is still a process
+of its own, with its folder, environment, streams, umask, signals and exit code. What a fork cannot
+be, such as a Python with other start-up settings, is started in the usual way.
 """
 
 import atexit
@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,7 +25,11 @@ CHIT = str(Path(sys.executable).with_name("chit"))
 ROOM, ROOM_BYTES = "ROOM", 100_000
 """The variable that reserves, in the server, the memory where a fork shows its environment."""
 
-_WORKER = [sys.executable, "-P", "-m"]
+WORKER = [sys.executable, "-P", "-m"]
+KEEPER = [
+    *(sys.executable, "-I", "-S"),
+    str(Path(find_spec("chit").origin).with_name("system") / "processes/keeper.py"),
+]
 _START = inspect.signature(subprocess.Popen._execute_child)
 
 
@@ -37,26 +42,44 @@ def _speaks_utf8(env):
     return locale.upper().endswith("UTF-8")
 
 
-class Server:
-    """A fork server. It is started on first use, and ends with this process."""
+class Forks:
+    """Which processes are forked, and from which server."""
 
     def __init__(self):
         self.enabled = True
-        self.address = None
         self.settings = _python_settings(os.environ)
-        self._lock = threading.Lock()
+        self.path = os.defpath
+        """Where tests find git and bubblewrap, unless they bring their own."""
 
-    def can_fork(self, argv, env):
-        is_chit = argv[0] == CHIT or argv[:3] == _WORKER
+    def server_for(self, argv, env):
+        if argv[:4] == KEEPER:
+            server = keepers
+        elif argv[0] == CHIT or argv[:3] == WORKER:
+            server = commands
+        else:
+            return None
         starts_alike = _python_settings(env) == self.settings and _speaks_utf8(env)
         fits = sum(len(os.fsencode(name + value)) + 2 for name, value in env.items()) < ROOM_BYTES
-        return self.enabled and is_chit and starts_alike and fits
+        return server if self.enabled and starts_alike and fits else None
 
-    def connect(self):
+
+class Server:
+    """A fork server. It is started on first use, and ends with this process."""
+
+    def __init__(self, arguments):
+        self.address = None
+        self._arguments = arguments
+        self._lock = threading.Lock()
+
+    def started(self):
+        """Its address."""
         with self._lock:
             self.address = self.address or self._start()
+        return self.address
+
+    def connect(self):
         line = socket.socket(socket.AF_UNIX)
-        line.connect(self.address)
+        line.connect(self.started())
         return line
 
     def _start(self):
@@ -65,10 +88,11 @@ class Server:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(f"{folder}/forks")
             listener.listen()
+            command = [sys.executable, "-m", "tests.support.fork_server", str(listener.fileno())]
             process = subprocess.Popen(
-                [sys.executable, "-m", "tests.support.fork_server", str(listener.fileno())],
+                [*command, *self._arguments()],
                 cwd=Path(__file__).parents[2],
-                env={ROOM: "x" * ROOM_BYTES, "LC_ALL": "C.UTF-8"} | self.settings,
+                env={ROOM: "x" * ROOM_BYTES, "LC_ALL": "C.UTF-8"} | forks.settings,
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
             )
@@ -76,7 +100,10 @@ class Server:
             return listener.getsockname()
 
 
-server = Server()
+forks = Forks()
+keepers = Server(list)
+"""Apart from the other, since a fork costs more the more its parent has loaded."""
+commands = Server(lambda: [forks.path, keepers.started()])
 
 
 class Popen(subprocess.Popen):
@@ -86,7 +113,7 @@ class Popen(subprocess.Popen):
     def _execute_child(self, *arguments):
         asked = SimpleNamespace(**_START.bind(self, *arguments).arguments)
         argv, env = [*map(str, asked.args)], dict(os.environ if asked.env is None else asked.env)
-        if asked.preexec_fn or not server.can_fork(argv, env):
+        if asked.preexec_fn or not (server := forks.server_for(argv, env)):
             return super()._execute_child(*arguments)
         streams = enumerate((asked.p2cread, asked.c2pwrite, asked.errwrite))
         files = {number: number if given == -1 else given for number, given in streams}

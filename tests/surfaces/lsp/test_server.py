@@ -77,7 +77,7 @@ FILES = {
 def editing(project, encoding="utf-16"):
     project.write(FILES)
     log = project.root.parent / "log"
-    with log.open("w") as errors, project.spawn("lsp", stdin=subprocess.PIPE, stderr=errors) as lsp:
+    with log.open("w") as errors, project.fork("lsp", stdin=subprocess.PIPE, stderr=errors) as lsp:
         try:
             yield (editor := Editor(lsp, project.root, encoding))
         finally:

@@ -18,6 +18,7 @@ from chit.system.processes import keeper
 from chit.system.processes.child import Cutoffs, Exit
 from chit.system.processes.children import CannotStart, Children, start_detached
 from chit.system.stop import Stop
+from tests.support import warm
 from tests.support.project import eventually
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a keeper adopt orphans")
@@ -61,6 +62,11 @@ with Children(owner, [Lock.wait_for(Path(f"{owner}.lock").absolute()).descriptor
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("pids").touch()
+
+
+@pytest.fixture(autouse=True)
+def new_keepers(monkeypatch):
+    monkeypatch.setattr(warm.forks, "enabled", False)
 
 
 @pytest.fixture

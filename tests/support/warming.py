@@ -1,0 +1,78 @@
+"""What the fork server for chit's commands does once, so that no fork has to."""
+
+import os
+import pkgutil
+import shutil
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from unittest import mock
+
+from pydantic import TypeAdapter
+
+import chit
+from chit.compiler.models.base import Model
+from chit.compiler.syntax.templates import parse_template
+from chit.ir.program import Program
+from chit.runtime.record.events import Event
+from chit.services.jobs.approval import Approval
+from chit.services.jobs.state import State
+from chit.system.git import git_version
+from chit.system.jail.choice import NoJail, find_jail
+from chit.system.journal import adapter
+from chit.system.processes import children
+from tests.support import warm
+
+_LOADED_ON_USE = ("jsonschema", "psutil", "regress", "dotenv", "anyio._backends._asyncio")
+_LOADED_ON_USE += ("typer._adapters", "typer._click.decorators", "encodings.utf_16_be")
+_LOADED_ON_USE += ("uvicorn.protocols.http.h11_impl",)
+_NEED_DASK = "chit.services.cluster."
+
+
+def warm_up(path):
+    """Gives what each fork must call once it has its environment. `path` is the tests' PATH."""
+    _load()
+    children.subprocess = warm.FORKING
+    _try_programs(path)
+    git = shutil.which("git", path=path)
+
+    def forget_another_git():
+        if shutil.which("git") != git:
+            git_version.cache_clear()
+
+    return forget_another_git
+
+
+def _load():
+    """Import, and build what chit builds on first use from its own source alone."""
+    for module in pkgutil.walk_packages(chit.__path__, "chit."):
+        if not module.name.startswith(_NEED_DASK):
+            import_module(module.name)
+    for name in _LOADED_ON_USE:
+        import_module(name)
+    for model in (models := Model.__subclasses__()):
+        model.model_rebuild()
+        models += model.__subclasses__()
+    parse_template("{{ diff }}")
+    for shape in (*Event.kinds.values(), Approval, State):
+        adapter(shape)
+    keep_validator_of_programs()
+
+
+def keep_validator_of_programs():
+    """Pydantic builds no validator for a class that carries one."""
+    built = TypeAdapter(Program)
+    Program.__pydantic_core_schema__ = built.core_schema
+    Program.__pydantic_validator__ = built.validator
+    Program.__pydantic_serializer__ = built.serializer
+
+
+def _try_programs(path):
+    """Ask git its version and try the jail. chit keeps a jail by the path of its `bwrap`."""
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch.dict(os.environ, HOME=home, PATH=path),
+        suppress(NoJail),
+    ):
+        git_version()
+        find_jail()
