@@ -27,6 +27,7 @@ demo: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo/run
 
 bench: $(READY)
+	tests/support/install-tools
 	$(BIN)/python -m tests.bench
 
 $(READY): pyproject.toml

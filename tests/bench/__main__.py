@@ -5,7 +5,17 @@ import secrets
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.bench import cluster, commands, editing, forks, orchestration, runs, studio, sweep
+from tests.bench import (
+    cluster,
+    commands,
+    editing,
+    forks,
+    orchestration,
+    real_claude,
+    runs,
+    studio,
+    sweep,
+)
 from tests.bench.harness import Bench
 
 BENCHMARKS = {
@@ -15,6 +25,8 @@ BENCHMARKS = {
         runs.chains,
         runs.large_repository,
         forks.each,
+        real_claude.claude_each,
+        real_claude.claude_batch,
         forks.best_of,
         forks.many_items,
         commands.compiling,
@@ -46,11 +58,15 @@ inputs = ", ".join(make.__name__ for make, _ in sweep.CASES)
 about = f"{', '.join(BENCHMARKS)}; or sweep, alone or before some of {inputs}"
 parser.add_argument("names", nargs="*", metavar="NAME", help=about)
 parser.add_argument("--seed", type=int, default=secrets.randbits(32))
+parser.add_argument("--venv", type=Path, help="time the chit that is installed in this virtualenv")
 arguments = parser.parse_args()
 
 with TemporaryDirectory(prefix="chit-bench-", ignore_cleanup_errors=True) as folder:
     bench = Bench(Path(folder), arguments.seed)
-    bench.install()
+    if arguments.venv:
+        bench.use(arguments.venv.absolute())
+    else:
+        bench.install()
     print(f"Seed {arguments.seed}\n")
     names = arguments.names
     for row in sweep.sweep(bench, names[1:]) if names[:1] == ["sweep"] else figures(bench, names):

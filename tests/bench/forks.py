@@ -35,19 +35,25 @@ def each(bench):
     yield Figure(work, "three rounds of 4 s", seconds, 12, 1.3)
 
 
-def best_of(bench):
+def attempts_project(bench, count, writing, picking, files=5000):
+    """`writing` and `picking` are in seconds."""
     picked = RESULT.replace('"ok"', '"","structured_output":{"best":2,"why":"x"}')
-    pick = {"call": "reader", "prompt": f"\ndo:sleep 2; echo '{picked}' >&3; exit\n"}
+    pick = {"call": "reader", "prompt": f"\ndo:sleep {picking}; echo '{picked}' >&3; exit\n"}
     fork = {
         "id": "fix",
         "routine": "item",
         "inputs": {"n": "1"},
-        "attempts": [{}] * 3,
+        "attempts": [{}] * count,
         "pick": pick,
     }
-    routines = {"item": item("sleep 4; echo $$ > f{{ inputs.n }}"), "r": routine(fork)}
+    work = f"sleep {writing}; echo $$ > f{{{{ inputs.n }}}}"
+    routines = {"item": item(work), "r": routine(fork)}
     routines["r"]["agents"] = {"reader": AGENTS["reader"]}
-    root = bench.project(bench.files(5000, "src"), **routines)
+    return bench.project(bench.files(files, "src"), **routines)
+
+
+def best_of(bench):
+    root = attempts_project(bench, 3, writing=4, picking=2)
     (seconds,) = medians(bench.command(root, "run r"), rounds=3)
     yield Figure(
         "Best of three attempts of 4 s, with a pick of 2 s", "4 s and 2 s", seconds, 6, 1.2

@@ -43,8 +43,6 @@ class Bench:
     def __init__(self, folder, seed):
         self.folder = folder
         self.random = random.Random(seed)
-        self.python = folder / "venv/bin/python"
-        self.chit = folder / "venv/bin/chit"
         self.env = dict(os.environ)
 
     def install(self, extras=""):
@@ -57,14 +55,19 @@ class Bench:
         write_files(
             source, {f.relative_to(REPOSITORY): f.read_bytes() for f in files if f.is_file()}
         )
-        self.run(sys.executable, "-m", "venv", self.folder / "venv")
-        self.run(self.python, "-m", "pip", "install", "--quiet", f"{source}{extras}")
+        self.run(sys.executable, "-m", "venv", venv := self.folder / "venv")
+        self.run(venv / "bin/python", "-m", "pip", "install", "--quiet", f"{source}{extras}")
+        self.use(venv)
+
+    def use(self, venv):
+        """Time the chit of that virtualenv, with a home of its own and a script for claude."""
+        self.python, self.chit = venv / "bin/python", venv / "bin/chit"
         write_files(
             self.folder,
             {"bin/claude": AGENT, "home/.gitconfig": "[user]\nname = B\nemail = b@example.com\n"},
         )
         (self.folder / "bin/claude").chmod(0o755)
-        path = f"{self.folder}/bin:{self.folder}/venv/bin:{os.defpath}:/usr/local/bin"
+        path = f"{self.folder}/bin:{venv}/bin:{os.defpath}:/usr/local/bin"
         self.env = {"HOME": str(self.folder / "home"), "PATH": path, "LANG": "C.UTF-8"}
 
     def project(self, files=None, **routines):

@@ -93,17 +93,11 @@ def many_calls(bench):
 
     agent = bench.folder / "bin/claude"
     shell = agent.read_text()
-    python = f"#!{bench.python}\nimport sys\nsys.stdin.read()\nprint({RESULT!r})\n"
-    for language, script in (("Python", python), ("shell", shell)):
-        agent.write_text(script)
-        floor, run = medians(processes, bench.command(root, "run r"), rounds=3)
-        yield Figure(
-            f"A chain of 500 instant calls to a {language} script",
-            "starting it 500 times",
-            run,
-            floor,
-            1.5,
-        )
+    agent.write_text(f"#!{bench.python}\nimport sys\nsys.stdin.read()\nprint({RESULT!r})\n")
+    floor, run = medians(processes, bench.command(root, "run r"), rounds=3)
+    agent.write_text(shell)
+    work = "A chain of 500 instant calls to a Python script"
+    yield Figure(work, "starting it 500 times", run, floor, 1.5)
     starts = [step["startedAt"] / 1000 for step in bench.json(root, "trace")["steps"]]
     yield Figure(
         "Its last 200 calls",

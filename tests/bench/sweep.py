@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from string import Template
 
+from tests.bench.forks import attempts_project, each_project
 from tests.bench.harness import call, chain, clone_runs, edit, routine, task
 from tests.support.project import eventually
 
@@ -22,6 +23,16 @@ def iterations(bench, count):
     test = {"id": "test", "check": f"test $(wc -l < log) = {count}"}
     repeat = {"until": "checks-pass", "maxIterations": count}
     return bench.project(r=routine(build, test, repeat=repeat, input="task"))
+
+
+def items(bench, count):
+    root = each_project(bench, ":", files=50)
+    (root / "list").write_text("\n".join(map(str, range(count))))
+    return root
+
+
+def attempts(bench, count):
+    return attempts_project(bench, count, writing=0, picking=0, files=50)
 
 
 def live_steps(bench, count):
@@ -100,6 +111,14 @@ def routines(bench, count):
     return bench.project(**{f"r{number}": chain(bench, 5) for number in range(count)})
 
 
+def slips(bench, count):
+    """Each step has a misspelt key, which `check --fix` can put right."""
+    long = chain(bench, count)
+    for step in long["steps"]:
+        step["promt"] = step.pop("prompt")
+    return bench.project(r=long)
+
+
 def faults(bench, count):
     wrong = (call(f"step-{n}", reads=[f"steps.stpe-{n - 1}.output"]) for n in range(count))
     return bench.project(r=routine(*wrong))
@@ -110,11 +129,14 @@ def faults(bench, count):
 VIEWS = """
 chit status; chit wait; chit trace; chit trace --full; chit trace --json --full; chit result
 chit_status(run_id='last'); chit_trace(run_id='last'); chit_trace(run_id='last', full=True)
-GET runs/last; GET runs/last/steps; chit.receipt()
+chit trace --markdown; chit trace --replies; chit stats; GET stats; GET waiting
+GET runs/last; GET runs/last/steps; GET runs/last/details; chit.receipt()
 """
 APPLYING = """
 chit run r; chit status; chit result; chit trace --full; chit_apply(run_id='last')
-GET runs/last/patch; GET runs/last/next; chit apply last --branch b; chit apply last
+chit trace --markdown; chit trace --patch; chit run r --reuse last; GET waiting
+GET runs/last/patch; GET diff?old=$old&new=$new; GET runs/last/next
+GET preview/$of?command=chit+apply+$of&seen=$seen; chit apply last --branch b; chit apply last
 git stash -uq; chit.run('r'); chit.apply(); chit cleanup last
 """
 COMPLETE = "_CHIT_COMPLETE=complete_bash COMP_CWORD=2 COMP_WORDS='chit {}' chit"
@@ -125,21 +147,38 @@ CASES = {
         {VIEWS}; chit wait --json --follow; chit_wait(run_id='last'); GET runs/last/program
         chit_start(recipe='asks'); chit_next(run_id='last'); chit_cancel(run_id='last')
         chit.resume('last'); chit_resume(run_id='last', answer='yes', mode='foreground')
+        chit run r; chit trace --replies > .git/replies; chit run r --reuse last
+        chit run r --replies .git/replies; chit run r --with reader=claude; GET routines/r
+        chit inspect r --with reader=codex,claude
         chit install r --as claude-skill --to skills; chit uninstall r --to skills""",
-    (iterations, 10): f"chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1",
+    (iterations, 10): f"""
+        chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1
+        chit run r x --reuse last; chit revise last more; chit.revise('last', 'more')
+        chit_revise(run_id='last', text='more'); chit wait; chit trace --markdown""",
+    (items, 30): f"""
+        chit run r --input-file list=list; {VIEWS}; GET runs/last/fork?fork=port@1
+        GET runs/last/step?step=port@1.20; GET runs/last/patch; GET runs/last/next
+        chit run r --input-file list=list --reuse last; chit apply last; chit cleanup last""",
+    (attempts, 2): f"""
+        chit inspect r; chit run r; {VIEWS}; GET runs/last/fork?fork=fix@1; GET runs/last/next
+        chit run r --reuse last; chit apply last --attempt 1 --branch b""",
     (live_steps, 30): """
         chit ps; chit_status(); GET runs; chit stop last; ! chit wait
         chit resume --background; chit stop last; ! chit wait""",
     (reply_kilobytes, 1_000): f"""
         chit run r; {VIEWS}; GET runs/last/output; GET runs/last/step?step=s0@1
-        GET runs/last/details""",
+        chit run r --reuse last; chit runs --search absent""",
     (changed_files, 500): APPLYING,
     (patch_lines, 100_000): APPLYING,
     (past_runs, 1_000): f"""
         chit runs --limit 0; chit runs --scope none; ! chit run r --approved 0; chit_status()
         {COMPLETE.format("trace run-")}; GET runs; GET runs?from=900; chit_cleanup()
+        chit stats; chit stats --since 7d --json; chit runs --search absent
+        chit runs --status applied --limit 0; GET runs?q=absent; GET stats; GET waiting
         chit cleanup --older-than 0s --dry-run; chit cleanup --older-than 0s""",
-    (unapplied_runs, 100): "chit cleanup --older-than 0s; chit cleanup --older-than 0s --discard",
+    (unapplied_runs, 100): """
+        chit status; chit runs; chit stats; GET waiting; GET runs; chit_status()
+        chit cleanup --older-than 0s; chit cleanup --older-than 0s --discard""",
     (tasks, 200): """
         chit check plan.json batch.json; chit inspect plan.json; chit plan start plan.json
         chit orchestrate "$$(cat goal)"; chit_orchestrate(goal=open('goal').read())
@@ -153,13 +192,19 @@ CASES = {
         chit cleanup $batch_id --discard""",
     (tasks, 5): """
         chit batch start batch.json --json; chit batch start batch.json --confirm $approvalHash
-        chit batch drive --json; chit_wait(batch_id='last'); chit cleanup $batch_id""",
-    (past_jobs, 50): "chit batch list; chit plan list; chit_status(); GET batches; GET plans",
+        chit batch drive --json; chit_wait(batch_id='last'); GET waiting
+        chit batch merge --check true; chit_batch_merge(batch_id='last'); GET jobs/$batch_id
+        chit status $batch_id; chit trace $batch_id --markdown; chit cleanup $batch_id""",
+    (past_jobs, 50): """
+        chit batch list; chit plan list; chit status; chit_status(); GET batches; GET plans
+        GET waiting""",
     (routines, 50): f"""
         chit routines; chit check; chit check --changed chit.config.json; chit run r0
         chit doctor || :; chit_check(); chit_inspect(); GET config; {COMPLETE.format("run r")}
-        chit init; chit schema config; chit version; chit help""",
+        GET routines; GET routines/r0; chit init; chit schema config; chit version; chit help""",
     (faults, 100): "! chit check; ! chit check --format sarif; chit_check()",
+    (faults, 30): "chit check --fix || :",
+    (slips, 30): "! chit check; chit check --fix",
 }
 
 
@@ -184,5 +229,5 @@ def sweep(bench, only=()):
 def measure(bench, line, root, known):
     probe = Path(__file__).with_name("probe.py")
     printed = bench.run(bench.python, "-P", probe, Template(line).substitute(known), cwd=root)
-    known |= dict(re.findall(r'"(approvalHash|batch_id)": ?"(.*?)"', printed))
+    known |= dict(re.findall(r'"(approvalHash|batch_id|old|new|of|seen)": ?"(.*?)"', printed))
     return json.loads(printed.rsplit("\n", 2)[-2])

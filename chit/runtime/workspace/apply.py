@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -183,15 +183,15 @@ def _obstructed(root: Path, added: list[str], deleted: set[str]) -> set[str]:
     """The new files that have something in their way which the change does not delete."""
 
     @cache
-    def first_gap(folder: str) -> Path | None:
+    def first_gap(folder: str) -> str | None:
         """The outermost part of the way to a folder that is not a real folder."""
-        way = reversed([Path(folder), *Path(folder).parents][:-1])
-        return next((part for part in way if not is_folder(root / part)), None)
+        way = accumulate(folder.split("/") if folder else (), "{}/{}".format)
+        return next((part for part in way if not is_folder(f"{root}/{part}")), None)
 
     def is_obstructed(path: str) -> bool:
         if gap := first_gap(path.rpartition("/")[0]):
-            return os.path.lexists(root / gap) and gap.as_posix() not in deleted
-        inside = (root / path).rglob("*") if is_folder(root / path) else ()
+            return os.path.lexists(f"{root}/{gap}") and gap not in deleted
+        inside = (root / path).rglob("*") if is_folder(f"{root}/{path}") else ()
         files = (each.relative_to(root).as_posix() for each in inside if not is_folder(each))
         return any(file not in deleted for file in files)
 

@@ -26,6 +26,8 @@ from chit.system.moves import FollowedFolder
 from chit.system.stop import Stop
 
 _POLL_SECONDS = 0.02
+_LULL_SECONDS = 2
+"""By then, the runs that were last started are waiting for models and not for processors."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def drive(job: Job, stop: Stop, watch: Callable[[Job], None]) -> DriveResult:
                 if (phase := job.phase) != "running":
                     at_gate = phase == "at-gate"
                     return DriveResult("ready_for_apply" if at_gate else "terminal", advances)
-                _await_change(job, stop, watch)
+                _await_change(job, executor, stop, watch)
             if reason := stop.reason:
                 return DriveResult(reason, advances)
 
@@ -112,11 +114,15 @@ def _tidy_after_crashes(job: Job) -> None:
                 ending.recover(recorder)
 
 
-def _await_change(job: Job, stop: Stop, watch: Callable[[Job], None]) -> None:
+def _await_change(job: Job, executor: Executor, stop: Stop, watch: Callable[[Job], None]) -> None:
     """Wait until one of the job's runs ends, or another caller changes the job."""
     runs = [job.run(progress) for _, progress in job.tasks(*ACTIVE)]
+    will_start_more = job.tasks("pending") and not job.policy.has_gate
+    lull = time.monotonic() + _LULL_SECONDS
     while not stop.reason:
         time.sleep(_POLL_SECONDS)
         if not runs or not all(run and run.is_live() for run in runs) or job.is_behind():
             return
+        if will_start_more and time.monotonic() > lull:
+            executor.get_ready(job.store)
         watch(job)

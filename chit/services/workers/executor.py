@@ -4,11 +4,13 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from chit.base.errors import ChitError
 from chit.ir.program import Program
+from chit.runtime.record.store import Store
 from chit.runtime.runs.launch import Pending, require_agents, require_machine
 from chit.services.project import Project
 from chit.system.moves import FollowedFolder
@@ -37,6 +39,13 @@ class Executor:
     def notes(self, root: Path, programs: Iterable[Program], base: str) -> Iterable[str]:
         """What a person should know before they approve running these Programs here."""
         return ()
+
+    def get_ready(self, store: Store) -> None:
+        """Do the importing now, so that the next `start` need not wait for it."""
+        if not self._line:
+            # If it cannot be done, that `start` tries again and says why.
+            with suppress(ChitError, OSError), self._new_nursery(store.root, store.folder):
+                pass
 
     def start(self, pending: Pending) -> None:
         """Take the run over, and return at once. It has ended when its lock is let go."""
@@ -67,13 +76,19 @@ class Executor:
                 return
             except ConnectionError:  # The nursery was killed.
                 self.close()
+        with self._new_nursery(pending.run.root, pending.run.records) as line:
+            socket.send_fds(line, [b"."], descriptors)
+
+    @contextmanager
+    def _new_nursery(self, root: Path, records: Path) -> Iterator[socket.socket]:
+        """The line to it, which stays open at both ends for the block even if it has died."""
         self._line, theirs = socket.socketpair()
         with theirs:
             start_detached(
                 [sys.executable, "-P", "-m", _NURSERY, str(theirs.fileno()), self._worker_module],
-                cwd=pending.run.root,
+                cwd=root,
                 stdin=b"",
-                log=pending.run.records / "workers.log",
+                log=records / "workers.log",
                 pass_fds=[theirs.fileno()],
             )
-            socket.send_fds(self._line, [b"."], descriptors)
+            yield self._line

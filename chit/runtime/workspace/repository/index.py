@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -185,11 +186,21 @@ def files_among(top: Path, paths: list[str]) -> list[str]:
     folders = {path.rpartition("/")[0] for path in paths}
     real = {folder for folder in folders if os.path.realpath(top / folder) == str(top / folder)}
     reached = (path for path in paths if path.rpartition("/")[0] in real)
-    return [path for path in reached if os.path.lexists(file := top / path) and not is_folder(file)]
+    modes = ((path, _mode_of(f"{top}/{path}")) for path in reached)  # A `Path` for each is slow.
+    return [path for path, mode in modes if mode and not stat.S_ISDIR(mode)]
 
 
-def is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+def is_folder(path: Path | str) -> bool:
+    """A real one, and no link to one."""
+    return stat.S_ISDIR(_mode_of(path))
+
+
+def _mode_of(path: Path | str) -> int:
+    """0 if nothing can be found there."""
+    try:
+        return os.lstat(path).st_mode
+    except OSError:
+        return 0
 
 
 def _global_excludes(root: Path) -> bytes:
