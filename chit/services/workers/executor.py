@@ -11,7 +11,8 @@ from pathlib import Path
 from chit.base.errors import ChitError
 from chit.ir.program import Program
 from chit.runtime.record.store import Store
-from chit.runtime.runs.launch import Pending, require_agents, require_machine
+from chit.runtime.runs.launch import Pending
+from chit.runtime.runs.requirements import require_agents, require_machine
 from chit.services.project import Project
 from chit.system.moves import FollowedFolder
 from chit.system.processes.children import start_detached
