@@ -5,10 +5,14 @@ A key is its field's name, or the `alias` of a field that had another name when 
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from chit.base.json_values import Json
 from chit.ir.program import Program
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 
 def dump_program(program: Program) -> list[Json]:
@@ -32,10 +36,14 @@ def dump_program(program: Program) -> list[Json]:
     return [node(member) for member in program.family]
 
 
-def load_program(dumped: list[Json]) -> Program:
+@cache
+def program_adapter() -> "TypeAdapter[Program]":
     from pydantic import TypeAdapter
 
-    adapter = TypeAdapter(Program)
+    return TypeAdapter(Program)
+
+
+def load_program(dumped: list[Json]) -> Program:
     family: list[Program] = []
 
     def linked(step: Json) -> Json:
@@ -51,5 +59,5 @@ def load_program(dumped: list[Json]) -> Program:
 
     for member in dumped:
         steps = [*map(linked, member["steps"])]
-        family.append(adapter.validate_python(member | {"steps": steps}))
+        family.append(program_adapter().validate_python(member | {"steps": steps}))
     return family[-1]

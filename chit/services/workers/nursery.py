@@ -11,6 +11,7 @@ import socket
 import sys
 from importlib import import_module
 
+from chit.ir.stored import program_adapter
 from chit.runtime.record.events import Event
 from chit.system.journal import adapter
 
@@ -18,7 +19,8 @@ from chit.system.journal import adapter
 def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a worker.
     work = import_module(sys.argv[2]).work
-    for event_type in Event.kinds.values():  # Or each worker would build its own.
+    program_adapter()  # Or each worker would build its own, and one for each kind of event.
+    for event_type in Event.kinds.values():
         adapter(event_type)
     gc.freeze()  # Or each worker's first collection would copy every page.
     with socket.socket(fileno=int(sys.argv[1])) as line:
