@@ -18,6 +18,10 @@ def steps(bench, count):
     return bench.project(r=long, asks=long | {"steps": [*long["steps"], ASK]})
 
 
+def edited_steps(bench, count):
+    return bench.project(r=chain(bench, count))
+
+
 def iterations(bench, count):
     build = call("build", "echo x >> log", ["inputs.task"], agent="writer")
     test = {"id": "test", "check": f"test $(wc -l < log) = {count}"}
@@ -124,19 +128,21 @@ def faults(bench, count):
     return bench.project(r=routine(*wrong))
 
 
-# A line is a shell command, a tool's call, a Studio address or Python. They run in order, and
-# `$NAME` is the value that an earlier line's JSON last gave for it. Git's lines are not shown.
+# A line is a shell command, a tool's call, a Studio address, an editor's request or Python. They
+# run in order, and `$NAME` is the value that an earlier line's JSON last gave for it. Git's lines
+# are not shown.
 VIEWS = """
 chit status; chit wait; chit trace; chit trace --full; chit trace --json --full; chit result
 chit_status(run_id='last'); chit_trace(run_id='last'); chit_trace(run_id='last', full=True)
 chit trace --markdown; chit trace --replies; chit stats; GET stats; GET waiting
 GET runs/last; GET runs/last/steps; GET runs/last/details; chit.receipt()
 """
-APPLYING = """
+OFFER = "command=chit+apply+$of&seen=$seen"
+APPLYING = f"""
 chit run r; chit status; chit result; chit trace --full; chit_apply(run_id='last')
 chit trace --markdown; chit trace --patch; chit run r --reuse last; GET waiting
 GET runs/last/patch; GET diff?old=$old&new=$new; GET runs/last/next
-GET preview/$of?command=chit+apply+$of&seen=$seen; chit apply last --branch b; chit apply last
+GET preview/$of?{OFFER}; chit apply last --branch b; chit apply last
 git stash -uq; chit.run('r'); chit.apply(); chit cleanup last
 """
 COMPLETE = "_CHIT_COMPLETE=complete_bash COMP_CWORD=2 COMP_WORDS='chit {}' chit"
@@ -151,6 +157,7 @@ CASES = {
         chit run r --replies .git/replies; chit run r --with reader=claude; GET routines/r
         chit inspect r --with reader=codex,claude
         chit install r --as claude-skill --to skills; chit uninstall r --to skills""",
+    (edited_steps, 100): "LSP completion steps.; LSP hover steps.s; LSP definition steps.s",
     (iterations, 10): f"""
         chit converge --manifest r x; {VIEWS}; GET runs/last/step?step=test@1
         chit run r x --reuse last; chit revise last more; chit.revise('last', 'more')
@@ -158,7 +165,8 @@ CASES = {
     (items, 30): f"""
         chit run r --input-file list=list; {VIEWS}; GET runs/last/fork?fork=port@1
         GET runs/last/step?step=port@1.20; GET runs/last/patch; GET runs/last/next
-        chit run r --input-file list=list --reuse last; chit apply last; chit cleanup last""",
+        chit run r --input-file list=list --reuse last; GET runs/last/next; GET preview/$of?{OFFER}
+        POST decide/$of?{OFFER}&shown=$shown&once=1; chit cleanup last""",
     (attempts, 2): f"""
         chit inspect r; chit run r; {VIEWS}; GET runs/last/fork?fork=fix@1; GET runs/last/next
         chit run r --reuse last; chit apply last --attempt 1 --branch b""",
@@ -204,7 +212,7 @@ CASES = {
         GET routines; GET routines/r0; chit init; chit schema config; chit version; chit help""",
     (faults, 100): "! chit check; ! chit check --format sarif; chit_check()",
     (faults, 30): "chit check --fix || :",
-    (slips, 30): "! chit check; chit check --fix",
+    (slips, 30): "! chit check; LSP codeAction prom; chit check --fix",
 }
 
 
@@ -229,5 +237,5 @@ def sweep(bench, only=()):
 def measure(bench, line, root, known):
     probe = Path(__file__).with_name("probe.py")
     printed = bench.run(bench.python, "-P", probe, Template(line).substitute(known), cwd=root)
-    known |= dict(re.findall(r'"(approvalHash|batch_id|old|new|of|seen)": ?"(.*?)"', printed))
+    known |= dict(re.findall(r'"(approvalHash|batch_id|old|new|of|seen|shown)": ?"(.*?)"', printed))
     return json.loads(printed.rsplit("\n", 2)[-2])

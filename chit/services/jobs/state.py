@@ -69,8 +69,12 @@ class State:
 
     def at(self, graph: TaskGraph, *stages: Stage) -> list[tuple[Task, Progress]]:
         """The tasks in file order: all of them, or those at some stages."""
-        pairs = ((task, self.of(task.id)) for task in graph.tasks)
-        return [pair for pair in pairs if not stages or pair[1].stage in stages]
+        of = self.tasks.get  # Each move asks many times, of thousands of tasks.
+        return [
+            (task, progress)
+            for task in graph.tasks
+            if (progress := of(task.id, _UNTOUCHED)).stage in stages or not stages
+        ]
 
     def version(self, task: str | None = None) -> str:
         """It changes with whatever a person would decide by: of one task, or of all."""

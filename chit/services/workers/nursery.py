@@ -41,6 +41,8 @@ def main() -> None:
         orders = pipe.read()
     if orders:  # If not, the sender died first.
         work(json.loads(orders) | {"lock": lock})
+    sys.stdout.flush()
+    os._exit(0)  # Python's own exit frees every module, and so would copy every page.
 
 
 if __name__ == "__main__":
