@@ -15,7 +15,7 @@ from chit.system.files import remove
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import warm, warming  # noqa: E402
+from tests.support import warm  # noqa: E402
 from tests.support.project import Project, write_files  # noqa: E402
 
 INHERITED = ("ANTHROPIC_", "CHIT_", "CLAUDE", "CODEX_", "GEMINI_", "GIT_", "GOOGLE_", "OPENAI_")
@@ -79,7 +79,6 @@ def pytest_sessionstart():
 
 def pytest_collection_finish():
     """Spare the garbage collector the modules and the tests, which stay to the end."""
-    warming.keep_validator_of_programs()
     gc.freeze()
     gc.set_threshold(20_000)
 

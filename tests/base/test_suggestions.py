@@ -46,5 +46,6 @@ def test_an_unknown_adapter_is_told_of_the_adapters_and_of_command_profiles(proj
     assert fault["help"] == (
         "the adapters are `claude`, `codex`, `gemini`, `opencode`, `qwen`, `acp` and `command`; "
         "any other program can be a "
-        'profile in your global config: `{"adapter": "command", "command": ["PROGRAM"]}`'
+        "profile in your global config, with the adapter `command` and a `command` such as "
+        '`["PROGRAM"]`'
     )

@@ -152,7 +152,7 @@ def leave(code):
 def main(listener, path=None, keepers=None):
     """The server for commands is given the tests' PATH, and the address of that for keepers."""
     listener = socket.socket(fileno=int(listener))
-    gc.disable(); ctypes.CDLL(None).prctl(15,b"server" if keepers else b"kserver")
+    gc.disable()
     if keepers:
         warm.commands.address, warm.keepers.address = listener.getsockname(), keepers
         settle = import_module("tests.support.warming").warm_up(path)
@@ -164,7 +164,7 @@ def main(listener, path=None, keepers=None):
     gc.freeze()
     gc.enable()
     request, files, line = serve(listener)
-    ctypes.CDLL(None).prctl(15,b"fork" if keepers else b"keeper"); become(request, files, line)
+    become(request, files, line)
     if keepers:
         settle()
     leave(run(request.argv))

@@ -102,6 +102,9 @@ class Sandbox(Workplace):
     def show(self, tree, stop):
         self.restore(tree)
 
+    def spoil(self):
+        pass
+
     def turn(self, *_):
         return nullcontext({})
 

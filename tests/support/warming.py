@@ -8,12 +8,10 @@ from contextlib import suppress
 from importlib import import_module
 from unittest import mock
 
-from pydantic import TypeAdapter
-
 import chit
 from chit.compiler.models.base import Model
 from chit.compiler.syntax.templates import parse_template
-from chit.ir.program import Program
+from chit.ir.stored import program_adapter
 from chit.runtime.record.events import Event
 from chit.services.jobs.approval import Approval
 from chit.services.jobs.state import State
@@ -56,15 +54,7 @@ def _load():
     parse_template("{{ diff }}")
     for shape in (*Event.kinds.values(), Approval, State):
         adapter(shape)
-    keep_validator_of_programs()
-
-
-def keep_validator_of_programs():
-    """Pydantic builds no validator for a class that carries one."""
-    built = TypeAdapter(Program)
-    Program.__pydantic_core_schema__ = built.core_schema
-    Program.__pydantic_validator__ = built.validator
-    Program.__pydantic_serializer__ = built.serializer
+    program_adapter()
 
 
 def _try_programs(path):

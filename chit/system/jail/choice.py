@@ -109,7 +109,7 @@ def _fault_of(jail: Jail, network: bool) -> str | None:
         (opened := folder / "pools/slot/open").mkdir(parents=True)
         (folder / "kept").touch()
         (folder / "hidden").write_text("secret\n")
-        paths: dict[Path, Access] = {opened: "write"}
+        paths: dict[Path, Access] = {folder: "read", opened: "write"}
         paths |= dict.fromkeys([folder / "hidden", folder / "pools"], "hidden")
         argv = ["/bin/sh", "-c", _TRIAL, "sh", str(folder), "" if network else _NETWORK]
         if complaint := complaint_of(jail.around(argv, Terms(paths, network))):

@@ -122,7 +122,7 @@ def test_attempts_stand_side_by_side_and_any_can_be_taken(project, page, expect)
     run_id(project, "r")
     with studio_in(project) as studio:
         page.goto(studio.url)
-        page.get_by_role("link", name="Attempts").click()
+        page.locator('a[href*="tab=fork"]').first.click()
         attempts = page.get_by_role("article")
         expect(page.locator("section", has_text="Why it won")).to_contain_text(MARKUP)
         expect(attempts.locator(".badge")).to_have_text(["failed", "lost", "won"])

@@ -55,6 +55,6 @@ def test_a_batch_waits_while_a_task_is_stopped_or_cannot_start(project):
         assert needs == {held: "b cannot start", asking: "q needs you"}
         again = studio.offers(held)["Run a again"]
         assert again["confirms"] and again["isMinor"]
-        assert studio.get(f"jobs/{held}")["tasks"][0]["remark"] == "taken to kept, merged"
+        assert studio.get(f"jobs/{held}")["tasks"][0]["reason"] == "taken to kept, merged"
         studio.do(held, "Dismiss")
         assert studio.waiting() == [asking]
