@@ -230,6 +230,9 @@ def test_with_no_network_it_has_only_a_loopback_of_its_own(project, jail):
         after(project, "true", connect, code=1, sandbox={"network": False})
         own = connect.replace("socket;", f"socket; s = socket.create_server({address});")
         after(project, "true", own, sandbox={"network": False})
+        nests = routine({"id": "nested", "routine": "inner"}, sandbox={"network": False})
+        project.config(r=nests, inner=routine(check(f"! {connect} && {own}")))
+        run(project)
 
 
 def test_in_place_it_writes_the_checkout_but_not_the_home_and_the_ending_names_the_key(
