@@ -84,10 +84,10 @@ def merged_actions(merge: "BatchMerge") -> list[NextAction]:
     """What a person can do with the branch that `batch merge` has made."""
     if merge.is_empty:
         return []
-    return [
-        GitAction(("merge", merge.job.merge_name), "take the merged work"),
-        Action("cleanup", merge.job.id, why="then tidy up"),
-    ]
+    actions: list[NextAction] = [GitAction(("merge", merge.job.merge_name), "take the merged work")]
+    if merge.job.phase == "finished":
+        actions.append(Action("cleanup", merge.job.id, why="then tidy up"))
+    return actions
 
 
 def _merges(view: JobView) -> Iterator[NextAction]:

@@ -88,9 +88,9 @@ def _judge(frame: Frame, again: int) -> Judged:
     decision, signals = read_conditions(plan, frame.outcomes)
     if decision == "converged" and (breach := breach_of_policy(frame, tree)):
         signal = Signal(
-            "the change policy holds", "blocked", breach.error or "", {"kind": "change-policy"}
+            "the change policy holds", "continue", breach.error or "", {"kind": "change-policy"}
         )
-        decision, signals = "blocked", (*signals, signal)
+        decision, signals = "continue", (*signals, signal)
     outdated = _outdated(frame, tree) if decision == "converged" else ()
     stale = tuple(id for id in plan.renewals if id in outdated)
     judged = Judged(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from chit.analysis.facts.forks import calls_in_own_lane
+from chit.analysis.facts.needs import reads_diff
 from chit.base.errors import ChitError
 from chit.base.globs import matches
 from chit.ir.program import Program, RoutineStep, unforked
@@ -33,6 +34,7 @@ from chit.runtime.workspace.sandbox.sandbox import Sandbox
 from chit.runtime.workspace.workplace import Workplace
 from chit.system.stop import Stop
 
+_NO_DIFF = "`{{ diff }}` is empty. For work that is committed, name its start with `--base`."
 _SPARE_PROCESSORS = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
 
 
@@ -96,6 +98,8 @@ def prepare(frame: Frame) -> None:
         frame.raise_if_stopped()  # A probe that was cut short has found nothing.
     if isinstance(place, Sandbox):
         _warn_of_absent(frame, place)
+    if not frame.program.sandboxed and frame.diff_from == lane.tree and reads_diff(frame.program):
+        _warn(recorder, _NO_DIFF)
     if (recorder.receipt.steps or recorder.receipt.ready.start_tree) and lane.tree:
         _catch_up(lane)
     elif (place.restores and set_up) or lane.tree != frame.entry_tree:
@@ -170,11 +174,15 @@ def _warn_of_absent(frame: Frame, sandbox: Sandbox) -> None:
     recorder = frame.context.recorder
     for pattern in sandbox.dependencies.unmatched:
         if not any(matches(pattern, path) for path in sandbox.tracked()):
-            line = f"`sandbox.copy` names {pattern}, which your checkout does not have."
-            recorder.record(Activity(address=(), line=line))
-            recorder.note(line)
+            _warn(recorder, f"`sandbox.copy` names {pattern}, which your checkout does not have.")
     if checks_by_folder(frame.program) and (note := sandbox.dependencies.absence()):
         recorder.note(note)
+
+
+def _warn(recorder: Recorder, line: str) -> None:
+    """At once, while the run can still be stopped for free, and again at its end."""
+    recorder.record(Activity(address=(), line=line))
+    recorder.note(line)
 
 
 def _has_commands(program: Program) -> bool:

@@ -4,11 +4,13 @@ No check sees them, so they decide nothing. But a `.env` or a `lib/` may be real
 for, so each is saved with the run and named in its receipt.
 """
 
+import filecmp
 import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from chit.runtime.record.events import Address, Stranded
 from chit.runtime.record.naming import step_path
@@ -51,6 +53,17 @@ class StrandedFiles:
         self._place.end_writing()
         return tree
 
+    def drop_those_in(self, folder: Path) -> None:
+        """Those that a build or an install has made there too, byte for byte, are nobody's work."""
+        if paths := self._recorder.receipt.lanes[self._lane].stranded:
+            same, *_ = filecmp.cmpfiles(self._saved, folder, paths, shallow=False)
+            if same:
+                self._record(set(paths) - set(same))
+
+    @property
+    def _saved(self) -> Path:
+        return self._recorder.run.left_out / step_path(self._lane)
+
     def _stamps(self) -> dict[str, int | None]:
         """The ctime of each file that is stranded so far, or None if it is not here."""
         names = self._recorder.receipt.lanes[self._lane].stranded
@@ -70,7 +83,7 @@ class StrandedFiles:
             )
         for path in chosen:
             source = self._place.path / path
-            copy = self._recorder.run.left_out / step_path(self._lane) / path
+            copy = self._saved / path
             with suppress(OSError):
                 if not source.is_symlink() and source.stat().st_size <= _LARGEST_SAVED_BYTES:
                     with source.open("rb") as content, replacing(copy) as file:

@@ -353,6 +353,8 @@ class ChecksFirst(Event, kind="checks-first"):
 
 class Note(Event, kind="note"):
     text: str
+    is_of_ending: bool = False
+    """Whether it is about how the run stands as it stops, so that a resume takes it back."""
 
 
 class Waiting(Event, kind="waiting"):

@@ -121,6 +121,7 @@ class Fold:
         """The ask that the run has come to, until it is answered."""
         self.answers: dict[Address, str] = {}
         self.notes: list[str] = []
+        self._notes_of_ending: set[str] = set()
         self.left_out: list[str] = []
         self.waiting: Pause | None = None
         self.done: ev.Done | None = None
@@ -230,6 +231,8 @@ class Fold:
                 self.checks_first = True
             case ev.Note():
                 self.notes.append(event.text)
+                if event.is_of_ending:
+                    self._notes_of_ending.add(event.text)
             case ev.Waiting():
                 self.waiting = event.pause
                 self._await(event.pause)
@@ -266,6 +269,7 @@ class Fold:
         self.budget = self.budget_with(event.new_limits)
         self.done = self.pid = self.applied = None
         self.attempts_taken, self.is_dismissed = {}, False
+        self.notes = [note for note in self.notes if note not in self._notes_of_ending]
         self.out.clear()
         self.resumed_at = event.at
         for step in self.steps.values():

@@ -177,6 +177,23 @@ class Receipt(Fold):
         return list({command: None for (*_, command), both in seen.items() if len(both) > 1})
 
     @property
+    def second_opinions(self) -> list[str]:
+        """The calls that failed `until` and then met it, asked the same about the same files."""
+        refused, found = set[str](), dict[str, None]()
+        for judged in self.judgements.values():
+            for signal in judged.signals:
+                id = signal.details.get("stepId", "")
+                at = (*judged.address, ev.AddressPart(judged.iteration, id, judged.again))
+                step = self.steps.get(at)
+                if step and (key := step.started.key) and self.is_kept(at):
+                    opinion = f"{key} {signal.condition}"
+                    if signal.decision != "converged":
+                        refused.add(opinion)
+                    elif opinion in refused:
+                        found[declared_path(at)] = None
+        return list(found)
+
+    @property
     def changed_tests(self) -> tuple[str, ...]:
         """The tests that the base had, if the checks pass only with the run's changes to them."""
         return self.changed_tests_in(())

@@ -113,10 +113,10 @@ class Recorder:
         assert self.receipt.ready.base
         keeping.keep(self.run.root, self.run.id, tree, self.receipt.ready.base.tree)
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, is_of_ending: bool = False) -> None:
         """Something the user should know at the end. Said once."""
         if text not in self.receipt.notes:
-            self.record(Note(text=text))
+            self.record(Note(text=text, is_of_ending=is_of_ending))
 
     def store(self, text: str) -> Text:
         """A text in the form that an event holds it."""

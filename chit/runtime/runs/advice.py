@@ -27,7 +27,8 @@ def going_on(receipt: Receipt) -> Action | None:
     if done and done.out_of_iterations:
         starts = (step.started for step in receipt.steps.values())
         writes = any(each.writes and each.step_kind == "call" for each in starts)
-        if receipt.ready.place == "sandbox" and not writes:
+        is_exchange = receipt.ready.place != "sandbox" and done.out_of_iterations > 1
+        if not (writes or is_exchange):
             return Action("run", "TARGET", why="try your fix, which a resume would not see")
         return resume("go on", Option("max-iterations", done.out_of_iterations + MORE_ITERATIONS))
     if pause and pause.reason == "usage-limit":

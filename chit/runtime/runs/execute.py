@@ -14,7 +14,7 @@ from chit.ir.program import Program
 from chit.runtime.adapters.call import call
 from chit.runtime.adapters.context.kept_instructions import keep_ignored
 from chit.runtime.adapters.request import Reply, Request
-from chit.runtime.interpreter.checks.trials import note_old_failures
+from chit.runtime.interpreter.checks.causes import notes_on_checks
 from chit.runtime.interpreter.exemptions import note_exemptions
 from chit.runtime.interpreter.failover import UNKNOWN_RESET_SECONDS
 from chit.runtime.interpreter.frame import Context, EnvValues, Frame
@@ -195,7 +195,9 @@ def _last_trials(frame: Frame, succeeded: bool) -> None:
         except ChitError:
             frame.raise_if_stopped()
             raise
-    note_old_failures(frame.context.recorder, lane.checks.runner.place)
+    recorder = frame.context.recorder
+    for note in notes_on_checks(recorder.receipt, lane.checks.runner):
+        recorder.note(note, is_of_ending=True)
 
 
 def _wait_out(recorder: Recorder, why: Pause, stop: Stop, attendant: Attendant) -> bool:

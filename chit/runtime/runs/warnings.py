@@ -12,6 +12,8 @@ def warnings(receipt: Receipt) -> list[str]:
     found = objections(receipt)
     if receipt.succeeded and (failed := [check.command for check in receipt.failed_checks]):
         found.insert(0, f"Checks that failed, and did not count toward `until`: {listing(failed)}")
+    if receipt.succeeded and (fickle := receipt.second_opinions):
+        found.append(f"Passed only when asked again about the same files: {listing(fickle)}")
     if receipt.stranded:
         saved = os.path.relpath(receipt.run.shown(receipt.run.left_out), receipt.run.root)
         found.append(

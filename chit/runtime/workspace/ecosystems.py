@@ -47,6 +47,8 @@ class Ecosystem:
     """The files that decide what a set-up puts there."""
     tests: tuple[str, ...] = ()
     """Patterns of tests, in any folder."""
+    inner_tests: tuple[str, bytes] | None = None
+    """The suffix of source files that hold their own tests, and a regular expression for those."""
     caches: tuple[ToolCache, ...] = ()
     build: BuildCache | None = None
     private: tuple[str, ...] = ()
@@ -56,6 +58,12 @@ class Ecosystem:
     only_with: str | None = None
     """A file without which the settings are left out, since another tool warns of them."""
 
+
+# An item that is for tests, as rustfmt lays it out: to the first line at the margin that ends one.
+_RUST_TESTS = (
+    rb"(?m)^(?=#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*test\b))"
+    rb"(?:.*\n)*?(?:(?:[^\s/].*)?[;}](?=[ \t]*(?://.*)?\r?$)|.*\Z)"
+)
 
 ECOSYSTEMS = {
     "any": Ecosystem(
@@ -94,6 +102,7 @@ ECOSYSTEMS = {
         only_with="pnpm-lock.yaml",
     ),
     "rust": Ecosystem(
+        inner_tests=(".rs", _RUST_TESTS),
         caches=(
             ToolCache(
                 "cargo",
@@ -156,6 +165,7 @@ ECOSYSTEMS = {
 _ROWS = ECOSYSTEMS.values()
 DEPENDENCIES = {f"/{path}" for row in _ROWS for path in row.dependencies}
 TESTS = tuple(f"**/{pattern}" for row in _ROWS for pattern in row.tests)
+INNER_TESTS = dict(row.inner_tests for row in _ROWS if row.inner_tests)
 TOOL_CACHES = [cache for row in _ROWS for cache in row.caches]
 BUILD_CACHES = [row.build for row in _ROWS if row.build]
 PRIVATE = [name for row in _ROWS for name in row.private]

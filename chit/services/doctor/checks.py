@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chit.base.errors import ChitError
+from chit.base.gist import gist
 from chit.base.wording import listing
 from chit.ir.program import Ask, Check, Program, Rights, RoutineStep, RunCommand, unforked
 from chit.runtime.interpreter.checks import preflight
@@ -19,8 +20,6 @@ from chit.runtime.workspace.checks.sandbox import ChecksSandbox
 from chit.runtime.workspace.repository import keeping
 from chit.services.doctor.remarks import Remark
 from chit.system.stop import Stop
-
-_LAST_LINES = 10
 
 
 class _Tried(NamedTuple):
@@ -84,9 +83,9 @@ def _run_checks(runner: Runner, stop: Stop) -> Iterator[Remark]:
                     "error", "", f"passes only outside the jail: {_report(result)}", remedy
                 )
             else:
-                remedy = "if it passes in your checkout, `sandbox.copy` may help"
-                if lacking := place.dependencies.lacking:
-                    remedy += f": the sandbox lacks {listing(lacking)}"
+                remedy = "if it fails in your checkout too, the sandbox is not the cause"
+                if lacking := place.dependencies.lacking():
+                    remedy += f"; if not, `sandbox.copy` may help, as it lacks {listing(lacking)}"
                 yield Remark("warning", "", f"fails on the base: {_report(result)}", remedy)
     if commands and (absence := place.dependencies.absence()):
         yield Remark("note", "", absence)
@@ -116,7 +115,7 @@ def _is_ok(result: CommandResult, ok_exit: tuple[int, ...]) -> bool:
 
 
 def _report(result: CommandResult) -> str:
-    return "\n".join([f"$ {result.command}", *result.output.splitlines()[-_LAST_LINES:]])
+    return "\n".join([f"$ {result.command}", *gist(result.output)])
 
 
 @contextmanager

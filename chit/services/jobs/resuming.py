@@ -210,6 +210,8 @@ def _notes(job: Job, retry: Retry) -> Iterator[str]:
         yield f"{loop} goes on, to at most {total:,} iterations in all"
     if not retry.receipt and job.run(retry.progress):
         yield "a new run, with every budget renewed; the earlier one is kept"
+    if retry.progress.is_refused:
+        yield f"its terms stay as approved; to change them, start a new {job.kind}"
     for name, limit in retry.standing.given.items():
         yield f"{to_camel(name)} is {limit:,}, in place of its program's"
 

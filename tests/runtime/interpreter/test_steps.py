@@ -207,6 +207,17 @@ def test_a_writer_is_told_the_change_policy_and_what_breaks_it(project):
     assert second.endswith("src/gen\n- Undo the changes to these: stray")
 
 
+@pytest.mark.parametrize(("iterations", "status"), [(2, "converged"), (1, "failed")])
+def test_a_breach_goes_back_to_the_writer_while_iterations_are_left(project, iterations, status):
+    steps, policy = (
+        (write("build", "{{ iteration }}"), check("true")),
+        {"deniedChangedPaths": ["b"]},
+    )
+    project.config(r=loop(*steps, iterations=iterations, changePolicy=policy))
+    project.script({"match": "Undo the changes", "shell": "rm b"}, {"shell": "touch a b"})
+    assert project.chit("run", "r", "--json", code=None).json["status"] == status
+
+
 def test_a_nested_change_policy_starts_from_the_tree_at_its_entry(project):
     child = routine(write("inner"), changePolicy={"allowedChangedPaths": ["é"]})
     project.config(r=routine(write("outer"), {"id": "sub", "routine": "child"}), child=child)

@@ -60,6 +60,14 @@ def test_what_a_check_did_or_a_writer_took_back_does_not_count(project):
     assert project.chit("cleanup", "last", "--json").json["removed"]
 
 
+def test_what_a_check_builds_alike_does_not_count(project):
+    project.commit(FILES)
+    build = "mkdir -p dist; echo built | tee dist/same > dist/edited"
+    project.config(r=routine(write(), check(build)))
+    project.script({"shell": f"{build}; echo mine > dist/edited"})
+    assert project.chit("run", "r", "--json").json["stranded"] == ["dist/edited"]
+
+
 def test_an_earlier_writers_file_counts_once_it_is_ignored(project):
     project.config(r=routine(write("make"), write("hide")))
     project.script(

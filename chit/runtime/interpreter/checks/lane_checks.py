@@ -10,10 +10,7 @@ from chit.runtime.record.events import CommandResult
 from chit.system.processes.child import OnBytes
 from chit.system.stop import Stop
 
-WAITING = (
-    "waiting for another check of this repository; "
-    "`sandbox.parallelChecks: true` says that they share nothing"
-)
+WAITING = "waiting for another check; see `sandbox.parallelChecks`"
 
 
 class LaneChecks:

@@ -15,8 +15,6 @@ from functools import partial
 from itertools import takewhile
 
 from chit.analysis.facts.verdict_plan import counted_checks
-from chit.base.globs import matches
-from chit.base.wording import listing
 from chit.ir.program import Program
 from chit.runtime.interpreter.checks.lane_checks import LaneChecks
 from chit.runtime.interpreter.checks.runner import check_at
@@ -28,13 +26,9 @@ from chit.runtime.record.events import (
     Tried,
 )
 from chit.runtime.record.fold import StepRecord
-from chit.runtime.record.naming import declared_path, fails_on_base, step_path
+from chit.runtime.record.naming import declared_path, step_path
 from chit.runtime.record.recorder import Recorder
-from chit.runtime.workspace import ecosystems
-from chit.runtime.workspace.checks.sandbox import ChecksSandbox
-from chit.runtime.workspace.repository import trees
-from chit.runtime.workspace.repository.entries import differences
-from chit.runtime.workspace.workplace import Workplace
+from chit.runtime.workspace.checks import old_tests
 from chit.system.stop import Stop
 
 _LEAST_PATIENCE_SECONDS = 5
@@ -101,22 +95,17 @@ class Trials:
         counted = [(*_steps_to(self._lane), *path) for path in counted_checks(program)]
         if not counted or not self._checks.runner.place.restores:
             return
-        patterns = test_patterns(self._program)
-        changed = [
-            each
-            for each in differences(root, base, tree)
-            if each.old.exists and any(matches(pattern, each.path) for pattern in patterns)
-        ]
-        tried = ((each.address, each.of) for each in receipt.trials if each.tests)
-        if not changed or (self._lane, tree) in tried:
+        if (self._lane, tree) in ((each.address, each.of) for each in receipt.trials if each.tests):
             return
-        mixed = trees.with_entries(root, tree, [(each.path, each.old) for each in changed])
+        mixed, changed = old_tests.with_old_tests(root, self._program, base, tree)
+        if not changed:
+            return
         how = "with the tests as they were"
         results = self._show(mixed, stop) or [
             result for path in counted for result in self._run(path, how, stop)
         ]
         stop.raise_if_set()  # With no answer, the run has not succeeded yet.
-        self._record(self._lane, tree, results, stop, tuple(each.path for each in changed))
+        self._record(self._lane, tree, results, stop, tuple(changed))
 
     def _steps(self) -> list[StepRecord]:
         return list(self._recorder.receipt.lanes[self._lane].steps.values())
@@ -153,32 +142,3 @@ class Trials:
 
 def _steps_to(address: Address) -> list[str]:
     return [part.step for part in address]
-
-
-def test_patterns(program: Program) -> Sequence[str]:
-    """Its own `testPaths`, or else those of the routines that it nests, or else the usual names."""
-    for members in ([program], program.family):
-        policies = (member.change_policy for member in members)
-        given = [each.test_paths for each in policies if each and each.test_paths is not None]
-        if given:
-            return [pattern for patterns in given for pattern in patterns]
-    return ecosystems.TESTS
-
-
-def note_old_failures(recorder: Recorder, place: Workplace) -> None:
-    """At the ending, tell of the failing checks for which the change may not be to blame."""
-    receipt = recorder.receipt
-    failing = [check.command for check in receipt.failed_checks if check.outcome != "stopped"]
-    keys = "`sandbox.writable`, `sandbox.secrets` or `sandbox.jail`"
-    jailed = f" If the jail is the cause, {keys} may help, and `chit doctor --checks` tells."
-    if not isinstance(place, ChecksSandbox):
-        if failing and receipt.jail:
-            recorder.note(f"Checks are jailed, in place too.{jailed}")
-        return
-    on_base = (command for each in receipt.trials if not each.tests for command in each.failed)
-    if old := [command for command in dict.fromkeys(on_base) if command in failing]:
-        note = fails_on_base(old)
-        if lacking := [p for p in place.dependencies.lacking if not (place.path / p).exists()]:
-            note += f" Its sandbox lacks these ignored paths: {listing(lacking)}."
-        note += " `sandbox.copy` brings any ignored path that it needs."
-        recorder.note(note + jailed if receipt.jail else note)

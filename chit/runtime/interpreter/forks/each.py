@@ -34,7 +34,7 @@ from chit.runtime.workspace.repository.entries import differences
 from chit.runtime.workspace.repository.merge import Merge, merge
 
 _LABEL_CHARACTERS = 80
-_RESUMING = "the rest are kept, and a resume tries only those"
+_RESUMING = "a resume tries them again, and keeps the others"
 
 
 def run_each(frame: Frame, step: Each, address: Address) -> Outcome:

@@ -36,6 +36,7 @@ def _check(frame: Frame, step: Check, address: Address) -> Outcome:
     except Halt as halt:  # What its commands printed is all that can show where it hung.
         recorder.record(replace(halt.of_step(address), checks=tuple(results)))
         raise
+    lane.stranded.drop_those_in(lane.checks.runner.place.path)
     failed = [result for result in results if result.outcome != "passed"]
     report = [f"$ {result.command}\n{result.output}".strip() for result in failed]
     if failed and (stranded := recorder.receipt.lane_at(address).stranded):

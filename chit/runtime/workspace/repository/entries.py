@@ -95,6 +95,15 @@ def sizes(root: Path, blobs: Mapping[str, str]) -> dict[str, int]:
     return dict(zip(blobs, map(int, listed.split()), strict=True))
 
 
+def content_of(root: Path, blob: str) -> bytes:
+    return git(root, "cat-file", "blob", blob, env=with_snapshots(root))
+
+
+def new_blob(root: Path, content: bytes) -> str:
+    args = ("hash-object", "-w", "--stdin")
+    return git(root, *args, stdin=content, env=with_snapshots(root)).decode().strip()
+
+
 def cat(root: Path, flag: str, ids: Iterable[str]) -> bytes:
     lines = "".join(f"{id}\n" for id in ids).encode()
     return git(root, "cat-file", flag, stdin=lines, env=with_snapshots(root))

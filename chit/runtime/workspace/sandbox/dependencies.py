@@ -17,7 +17,7 @@ from chit.base.file_names import STORE_NAME
 from chit.base.globs import is_under, matches
 from chit.base.wording import listing
 from chit.runtime.workspace import ecosystems, virtualenvs
-from chit.runtime.workspace.repository.litter import is_litter
+from chit.runtime.workspace.repository.litter import is_cache_folder, is_litter
 from chit.runtime.workspace.sandbox.mirror import Mirror, Scan, SharedScans, deleted, scan, written
 from chit.runtime.workspace.sandbox.own_repository import UsersGit
 from chit.runtime.workspace.sandbox.paths import PathMap
@@ -70,12 +70,7 @@ class Dependencies:
         self.copied = [path for path in chosen if not is_under(path, self.folders)]
         self._absent = [p for p in in_packages if not is_under(p, [*self.folders, *chosen])]
         """Ignored files inside Python packages. They may be secret or stale, so are not brought."""
-        self.lacking = [
-            path
-            for path in ignored
-            if not (is_under(path, [*self.folders, *chosen, STORE_NAME]) or is_litter(path))
-        ]
-        """All the ignored paths that are not brought."""
+        self._chosen = [*chosen]
         self.projects = [root, root / folder, *((root / path).parent for path in self.folders)]
         """The folders of the checkout in which to look for a project's files."""
         self.copies = {root / path: slot.tree / path for path in (*self.folders, *self.copied)}
@@ -137,6 +132,12 @@ class Dependencies:
             if not self._watch.is_quiet(copy, before) and (now := scan(copy)) != before:
                 edits = chain(written(now, before), deleted(copy, now, before))
                 yield from ((path + name, at) for name, at in edits)
+
+    def lacking(self) -> list[str]:
+        """The checkout's ignored paths that are not here, but for caches, which nothing needs."""
+        slot, brought = self._slot, [*self.folders, *self._chosen, STORE_NAME]
+        left = (p for p in self.needs.ignored if not (is_under(p, brought) or is_litter(p)))
+        return [p for p in left if not ((slot.tree / p).exists() or is_cache_folder(slot.root / p))]
 
     def absence(self) -> str | None:
         """A note on the ignored files of packages that are not here, as tests may skip."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from chit.base.actions import Action, NextAction, Option
+from chit.base.gist import gist
 from chit.base.plain_text import duration, next_lines, one_line, unbroken
 from chit.base.wording import count, first
 from chit.runtime.record.events import CommandResult
@@ -13,7 +14,6 @@ from chit.views.run import Changes, RunView
 
 _MOST_FILES = 20
 _MOST_RUNNING = 10
-_LAST_LINES = 8
 
 
 def ending(view: RunView) -> str:
@@ -72,9 +72,7 @@ def _failed_checks(view: RunView) -> str:
 
 
 def check_report(check: CommandResult, full: bool = False) -> str:
-    lines = [line for line in check.output.splitlines() if full or line.strip()]
-    if not full and len(lines) > _LAST_LINES:
-        lines = ["...", *lines[-_LAST_LINES:]]
+    lines = check.output.splitlines() if full else gist(check.output)
     return "\n  ".join([f"$ {check.command}", *lines])
 
 

@@ -11,6 +11,7 @@ from tests.support.routines import (
     PASS,
     check,
     loop,
+    review,
     routine,
     write,
 )
@@ -43,6 +44,39 @@ def test_no_other_patch_is(project, edit, policy, runs):
     project.commit(START)
     result = after(project, edit, f"{log('ran')}; {SUITE}", "--auto-apply", **policy)
     assert (result["flagged"], len(logged())) == ([], runs)
+
+
+RUST = """pub fn answer() -> u8 {
+    2
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn answers() {
+        assert_eq!(super::answer(), 3);
+    }
+} // tests
+
+pub fn other() {}
+"""
+AGREES = "n=$(sed -n 's/.*answer(), //p' lib.rs | cut -c1); test -z $n || grep -q \"  $n\" lib.rs"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("edit", "flagged", "runs"),
+    [
+        ("s/, 3)/, 2)/", ["lib.rs"], 2),
+        ("/cfg(test)/,/^}/d", ["lib.rs"], 2),
+        ("s/  2/  3/; s/answers/says_three/", [], 2),
+        ("s/  2/  3/; s/other/another/", [], 1),
+    ],
+)
+def test_so_are_tests_inside_a_rust_file(project, newline, edit, flagged, runs):
+    project.commit({"lib.rs": RUST.replace("\n", newline).encode()})
+    result = after(project, f"sed -i '{edit}' lib.rs", f"{log('ran')}; {AGREES}")
+    assert (result["flagged"], len(logged())) == (flagged, runs)
 
 
 def test_test_paths_say_what_the_tests_are_and_nested_checks_count(project):
@@ -96,6 +130,48 @@ def test_a_check_that_was_red_before_is_said_to_be_at_once_and_at_the_end(projec
     for words in ("ignored paths: .env", "`sandbox.copy`", "`sandbox.writable`"):
         assert words in done.stdout
     assert sum("1" not in line for line in logged()) == 1
+
+
+def test_a_resume_that_succeeds_takes_back_what_was_said_of_the_base(project):
+    project.commit({".gitignore": "target\n", "target/CACHEDIR.TAG": ""})
+    project.config(r=loop(BUILD, check("test -e 2"), iterations=1))
+    project.script(*({"match": f"BUILD {n}", "write": {n: ""}} for n in "12"))
+    (note,) = run(project, code=1)["notes"]
+    assert "base too" in note and "target" not in note
+    assert project.chit("resume", "--max-iterations", "2", "--json").json["notes"] == []
+
+
+def test_a_patch_that_wants_other_packages_leads_to_the_set_up_and_then_to_an_install(project):
+    project.commit({".gitignore": "node_modules\n", "package.json": "{}"})
+    edit, needs = "echo new > package.json", "grep -q {} package.json || grep new node_modules/a"
+    (note,) = after(project, edit, needs, code=1)["notes"]
+    assert "changes package.json" in note and "name your install command" in note
+    install = "mkdir -p node_modules; cp package.json node_modules/a"
+    (note,) = after(project, edit, needs, sandbox={"setup": install})["notes"]
+    assert "Install again" in note
+    assert after(project, edit, "true")["notes"] == []
+
+
+def test_a_rejection_leads_to_no_second_asking_and_one_that_passes_is_pointed_out(project):
+    project.config(r=loop(review(), iterations=1))
+    project.commit({"a": "old"})
+    project.write({"a": "new"})
+    project.script({"json": {"passed": False}})
+    rejected = project.chit("run", "r", code=1).stderr
+    assert "chit resume" not in rejected and "try your fix" in rejected
+    project.script(PASS)
+    passed = project.chit("resume", "--max-iterations", "2").text
+    assert "Passed only when asked again about the same files: review" in passed
+    assert "is empty" not in rejected + passed
+
+
+def test_a_review_of_no_change_says_so_before_its_call(project):
+    project.config(r=loop(review()))
+    project.commit({"a": ""})
+    project.script(PASS)
+    done = project.chit("run", "r")
+    assert done.stderr.index("`{{ diff }}` is empty") < done.stderr.index("[1] review")
+    assert "`--base`" in project.chit("status").stdout
 
 
 def test_nothing_is_said_of_a_check_that_the_change_broke_even_if_it_needs_a_build(project):
