@@ -57,7 +57,7 @@ def test_one_that_fails_or_hangs_changes_nothing(project, told, command):
     assert project.chit("run", "edit", "Make <a>", "--json").json["status"] == "converged"
     project.chit("apply", "last")
     if command[0] == "sleep":
-        eventually(lambda: [each for each in strays() if each.name() == "sleep"])[0].kill()
+        eventually(lambda: strays("sleep"))[0].kill()
     assert f"`{command[0]}`" in eventually(lambda: project.read(".git/chit/notify.log"))
 
 

@@ -39,13 +39,14 @@ def eventually(probe, seconds=60):
         time.sleep(0.02)
 
 
-def strays():
-    """The processes that this test started and that are still alive."""
+def strays(name=None):
+    """The processes that this test started and that are still alive: all, or those of a name."""
     mark = os.environ["FAKE_AGENT"]
     return [
         process
-        for process in psutil.process_iter(["environ"])
+        for process in psutil.process_iter(["environ", "name"])
         if process.pid != os.getpid() and (process.info["environ"] or {}).get("FAKE_AGENT") == mark
+        if name in (None, process.info["name"])
     ]
 
 

@@ -121,6 +121,10 @@ class Frame:
         own = self.program.sandbox.rights
         return own.inside(self.parent.rights) if self.parent else own
 
+    @property
+    def is_last_iteration(self) -> bool:
+        return self.iteration >= (self.limits.max_iterations or 1)
+
     def holders(self) -> Iterator["Frame"]:
         """This frame, and then each that it is inside."""
         frame: Frame | None = self

@@ -87,10 +87,9 @@ def _judge(frame: Frame, again: int) -> Judged:
     tree = before.tree if before and replayed else frame.lane.tree
     decision, signals = read_conditions(plan, frame.outcomes)
     if decision == "converged" and (breach := breach_of_policy(frame, tree)):
-        signal = Signal(
-            "the change policy holds", "continue", breach.error or "", {"kind": "change-policy"}
-        )
-        decision, signals = "continue", (*signals, signal)
+        decision = "blocked" if frame.is_last_iteration else "continue"  # A writer can undo it.
+        details = {"kind": "change-policy"}
+        signals += (Signal("the change policy holds", decision, breach.error or "", details),)
     outdated = _outdated(frame, tree) if decision == "converged" else ()
     stale = tuple(id for id in plan.renewals if id in outdated)
     judged = Judged(

@@ -66,8 +66,7 @@ def _ending(frame: Frame, loop: Loop, judged: Judged, unchanged: int) -> Done | 
         way_out = f'set `"recheck": false` on {series(broken, "and")}'
         why = f"{why}; if later steps are meant to break those checks, {way_out}"
     ending = Done(status="did-not-converge", error=why)
-    is_last = frame.iteration >= (frame.limits.max_iterations or 1)
-    if is_last:
+    if frame.is_last_iteration:
         ending = replace(ending, out_of_iterations=frame.iteration, loop=frame.address)
     elif (frame.address, frame.iteration) in receipt.overruled:
         return None
@@ -76,7 +75,7 @@ def _ending(frame: Frame, loop: Loop, judged: Judged, unchanged: int) -> Done | 
     if loop.stall_limit and unchanged >= loop.stall_limit:
         stalled = f"stalled: the last {unchanged} of its iterations changed no file"
         return replace(ending, error=f"{stalled}; {why}")
-    return ending if is_last else None
+    return ending if frame.is_last_iteration else None
 
 
 def _findings(frame: Frame) -> str:

@@ -209,10 +209,7 @@ def test_a_writer_is_told_the_change_policy_and_what_breaks_it(project):
 
 @pytest.mark.parametrize(("iterations", "status"), [(2, "converged"), (1, "failed")])
 def test_a_breach_goes_back_to_the_writer_while_iterations_are_left(project, iterations, status):
-    steps, policy = (
-        (write("build", "{{ iteration }}"), check("true")),
-        {"deniedChangedPaths": ["b"]},
-    )
+    steps, policy = [write(), check("true")], {"deniedChangedPaths": ["b"]}
     project.config(r=loop(*steps, iterations=iterations, changePolicy=policy))
     project.script({"match": "Undo the changes", "shell": "rm b"}, {"shell": "touch a b"})
     assert project.chit("run", "r", "--json", code=None).json["status"] == status

@@ -262,7 +262,7 @@ def test_a_merge_that_is_stopped_changes_nothing(project, tools, log, number):
         merge.send_signal(number)
         merge.communicate()
     assert merge.returncode == (130 if number == signal.SIGINT else -number)
-    eventually(lambda: not [each for each in strays() if each.name() == "sleep"])
+    eventually(lambda: not strays("sleep"))
     assert f"chit-merge/{id}" not in branches(project)
     project.chit("batch", "merge", id)
     assert files(project, id) == ["a.txt", "b.txt"]
