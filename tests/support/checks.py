@@ -1,6 +1,7 @@
 """Short ways to run checks and to see what they did."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from tests.support.routines import check, routine, write
@@ -24,6 +25,10 @@ def said(project):
     return [step for step in steps if "checks" in step][-1]["checks"][-1].get("output", "")
 
 
+_given = Counter()
+"""How many lines of each log have been given. Emptying it could lose one that is being written."""
+
+
 def log(words):
     """A shell line that adds to what `logged` gives."""
     return f'echo {words} >> "$FAKE_AGENT/log"'
@@ -32,8 +37,8 @@ def log(words):
 def logged():
     """The lines since it was last asked."""
     path = Path(os.environ["FAKE_AGENT"], "log")
-    lines = path.read_text().splitlines() if path.exists() else []
-    path.unlink(missing_ok=True)
+    lines = path.read_text().split("\n")[_given[path] : -1] if path.exists() else []
+    _given[path] += len(lines)
     return lines
 
 

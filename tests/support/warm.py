@@ -157,6 +157,11 @@ class Popen(subprocess.Popen):
                     self.returncode = self._hear()
         return self.returncode
 
+    def __exit__(self, raised, *details):
+        if raised:  # Or a failed test would wait for ever on what it was about to release.
+            self.kill()
+        super().__exit__(raised, *details)
+
     def __del__(self):
         if self._line:
             self._line.close()

@@ -5,8 +5,11 @@ import pkgutil
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from unittest import mock
+
+import typer.main
 
 import chit
 from chit.compiler.models.base import Model
@@ -15,6 +18,7 @@ from chit.ir.stored import program_adapter
 from chit.runtime.record.events import Event
 from chit.services.jobs.approval import Approval
 from chit.services.jobs.state import State
+from chit.surfaces.cli import app
 from chit.system.git import git_version
 from chit.system.jail.choice import NoJail, find_jail
 from chit.system.journal import adapter
@@ -30,6 +34,7 @@ _NEED_DASK = "chit.services.cluster."
 def warm_up(path):
     """Gives what each fork must call once it has its environment. `path` is the tests' PATH."""
     _load()
+    _build_parsers()
     children.subprocess = warm.FORKING
     _try_programs(path)
     git = shutil.which("git", path=path)
@@ -55,6 +60,18 @@ def _load():
     for shape in (*Event.kinds.values(), Approval, State):
         adapter(shape)
     program_adapter()
+
+
+def _build_parsers():
+    """Build each command's parser, which typer would otherwise do at every start."""
+    build = app.build
+    built = {(name,): build([name]) for name in app.COMMANDS}
+    app.build = lambda names: built.get(tuple(names)) or build(names)
+    typer.main.get_command = cache(typer.main.get_command)
+    for command in (commands := [*map(typer.main.get_command, built.values())]):
+        commands += getattr(command, "commands", {}).values()
+        for parameter in command.params:
+            parameter.get_runtime_param()
 
 
 def _try_programs(path):

@@ -49,6 +49,7 @@ def build(names: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
+        add_completion=len(names) > 1,  # Its options stand in place of a command.
     )
     app.callback()(_global_options)
     for name in names:

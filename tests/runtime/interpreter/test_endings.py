@@ -58,7 +58,7 @@ def test_a_check_that_is_cut_short_shows_where_it_hung(project, how):
     project.config(
         r=routine(check(["echo first failed; false", HANGS, "echo never"]), limits=limits)
     )
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         eventually(Path(os.environ["FAKE_AGENT"], "hanging").exists)
         if how == "stop":
             project.chit("stop", "last")
@@ -76,7 +76,7 @@ def test_a_check_that_is_cut_short_shows_where_it_hung(project, how):
 
 def test_a_set_up_that_is_cut_short_shows_where_it_hung(project):
     project.config(r=routine(check("true"), sandbox={"setup": [HANGS]}))
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         eventually(Path(os.environ["FAKE_AGENT"], "hanging").exists)
         project.chit("stop", "last")
         assert "\nstarted\n" in run.communicate()[0]

@@ -78,7 +78,7 @@ def test_a_closed_terminal_stops_the_run_cleanly(project):
 def test_closed_pipes_do_not_stop_a_run(project):
     project.config(r=routine(write()))
     project.script(BUILD)
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         run.stdout.close()
         run.stderr.close()
     assert run.returncode == 0
@@ -226,7 +226,7 @@ def test_a_second_ctrl_c_leaves_at_once_and_loses_nothing(project):
     stubborn = """cd "$FAKE_AGENT"; trap '>asked' TERM; >hung; while :; do sleep .05; done"""
     project.write({"slow.sh": stubborn})
     project.script(BUILD)
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         for flag in ("hung", "asked"):
             eventually(Path(os.environ["FAKE_AGENT"], flag).exists)
             run.send_signal(signal.SIGINT)
@@ -263,7 +263,7 @@ def test_a_question_at_a_terminal_is_answered_there(project):
     asking(project, gate=True)
     ours, theirs = pty.openpty()
     os.write(ours, b"yes\n")
-    with project.spawn("run", "r", stdin=theirs) as run:
+    with project.fork("run", "r", stdin=theirs) as run:
         assert "Go with this?" in run.communicate(timeout=60)[1]
     assert run.returncode == 0
     assert called(project) == ["plan", "build"]

@@ -102,7 +102,7 @@ def test_they_are_found_if_chit_is_killed_during_the_writer(project):
     project.config(r=routine(write(), check("test ! -e lib/a")))
     cut_off = {"times": 1, "shell": 'mkdir lib; touch lib/a "$HOME/made"; sleep 60'}
     project.script(cut_off, {"write": {"app.py": ""}})
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         eventually(Path.home().joinpath("made").exists)
         run.kill()
     assert project.chit("resume", "--json").json["stranded"] == ["lib/a"]

@@ -57,5 +57,6 @@ def agents_alive():
     alive = []
     for process in strays():
         with suppress(psutil.Error):  # It has just ended.
-            alive += [process] * any(".go" in word for word in process.cmdline())
+            if any(".go" in word for word in process.cmdline()):
+                alive.append(process)
     return alive

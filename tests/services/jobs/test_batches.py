@@ -37,7 +37,7 @@ def test_24_tasks_8_at_a_time_leave_24_correct_branches_and_nothing_stray(projec
     project.script(*map(held, ids[:8]), *map(makes, ids[8:]))
     hash = project.chit("batch", "start", "batch.json", "--json").json["approvalHash"]
     id = project.chit("batch", "start", "batch.json", "--confirm", hash, "--json").json["batch_id"]
-    with project.spawn("batch", "drive", id) as drive:
+    with project.fork("batch", "drive", id) as drive:
         eventually(lambda: len(project.calls()) == 8)
         for each in ids[:8]:
             release(each)

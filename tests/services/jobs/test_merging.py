@@ -256,7 +256,7 @@ def test_it_leaves_a_running_batch_and_the_users_branch_alone(project, tools):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_merge_that_is_stopped_changes_nothing(project, tools, log, number):
     id = finish(project, tools, [*map(task, "ab")], edit=checked(log))
-    with project.spawn("batch", "merge", id, "--check", f"touch {log}.began; sleep 600") as merge:
+    with project.fork("batch", "merge", id, "--check", f"touch {log}.began; sleep 600") as merge:
         eventually(Path(f"{log}.began").exists)
         assert "being merged already" in project.chit("batch", "merge", id, code=1).stderr
         merge.send_signal(number)

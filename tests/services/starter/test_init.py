@@ -47,7 +47,7 @@ def test_without_a_test_command_it_says_that_the_loop_only_reviews(project):
 def test_at_a_terminal_it_asks_for_the_command(project):
     ours, theirs = pty.openpty()
     os.write(ours, b"./run-tests\n")
-    with project.spawn("init", "--template", "check", stdin=theirs) as init:
+    with project.fork("init", "--template", "check", stdin=theirs) as init:
         assert "./run-tests" in init.stdout.read()
 
 

@@ -114,7 +114,7 @@ def test_a_terminal_has_a_row_for_a_fork_and_a_line_for_each_ended_branch(projec
         screen.extend(os.read(ours, 1 << 16))
         return text.encode() in screen
 
-    with project.spawn("run", "r", items, env=env, stderr=theirs) as run:
+    with project.fork("run", "r", items, env=env, stderr=theirs) as run:
         os.close(theirs)
         try:
             eventually(lambda: shows("38 of 40 done, 1 running, 1 failed"))

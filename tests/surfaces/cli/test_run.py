@@ -216,7 +216,7 @@ def test_stop_ends_a_run_and_its_agent(project, flags, code, state):
     project.script({"delay": 60})
     project.chit("run", "r", "--background")
     eventually(project.calls)
-    with project.spawn("wait") as waiting:
+    with project.fork("wait") as waiting:
         waiting.stderr.readline()
         waiting.terminate()
         assert "still running" in waiting.stderr.read()

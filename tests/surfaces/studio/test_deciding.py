@@ -200,7 +200,7 @@ def test_what_is_dismissed_waits_again_only_once_it_has_changed(project):
 def test_a_run_that_was_killed_waits_and_its_work_can_be_taken(project):
     project.config(r=routine(write()))
     project.script({"write": {"a": "half"}, "shell": 'touch "$HOME/wrote"; sleep 60'})
-    with project.spawn("run", "r") as run, studio_in(project) as studio:
+    with project.fork("run", "r") as run, studio_in(project) as studio:
         eventually((Path.home() / "wrote").exists)
         assert studio.waiting() == []
         run.kill()

@@ -138,7 +138,7 @@ def test_damaged_runs_are_listed_among_the_rest_a_page_at_a_time(project, run_id
 def test_a_run_that_dies_while_watched_is_interrupted_at_an_unknown_cost(project):
     project.config(think=routine(read("think")))
     project.script({"shell": held_until("never")})
-    with project.spawn("run", "think") as run, studio_in(project) as studio:
+    with project.fork("run", "think") as run, studio_in(project) as studio:
         try:
             eventually(project.calls)
             assert studio.get("runs/last")["status"] == "running"

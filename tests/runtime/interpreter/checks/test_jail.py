@@ -159,7 +159,7 @@ def test_a_login_that_is_replaced_while_it_runs_stays_hidden(project, jail):
     wait = f"{log('began')}; until [ -e ~/link/done ]; do sleep 0.02; done"
     reads = "cat ~/.netrc ~/notes 2>/dev/null; touch ~/new 2>/dev/null && echo wrote; true"
     project.config(r=routine(check(f"{wait}; {reads}")))
-    with project.spawn("run", "r") as running:
+    with project.fork("run", "r") as running:
         eventually(logged)
         for name, text in {".netrc": SECRET, "notes": "new"}.items():
             write_files(home, {"saved": text})

@@ -103,7 +103,7 @@ def test_a_run_that_is_stopped_before_it_knows_has_not_succeeded(project):
     hang = 'test ! -e tests/answer.sh || mkdir "$FAKE_AGENT/hung" 2>/dev/null && sleep 30'
     project.config(r=routine(write(), check(f"if test -e tests; then {hang}; fi; {SUITE}")))
     project.script({"shell": "rm -r tests"})
-    with project.spawn("run", "r") as running:
+    with project.fork("run", "r") as running:
         eventually(Path(os.environ["FAKE_AGENT"], "hung").exists)
         running.terminate()
         assert running.wait() == 130

@@ -60,7 +60,7 @@ def test_waiting_is_shown_counts_toward_no_limit_and_can_be_stopped(project):
     project.config(slow=routine(check(meet("held", "go"))), r=routine(check("true"), limits=limits))
     with project.fork("run", "slow") as holder:
         eventually(flag("held").exists)
-        with project.fork("run", "r") as waiter, project.spawn("run", "r") as stopped:
+        with project.fork("run", "r") as waiter, project.fork("run", "r") as stopped:
             for each in (waiter, stopped):
                 assert any("sandbox.parallelChecks" in line for line in each.stderr)
             stopped.terminate()

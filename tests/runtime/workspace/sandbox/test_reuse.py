@@ -51,7 +51,7 @@ def test_the_git_of_a_killed_run_cannot_write_into_the_next(project, slow):
     with sandbox_of(project):
         project.write({"m": "2", "z": "discarded"})
     flag("arm").touch()
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         eventually(flag("held").exists)
         run.kill()
     for name in ("m", "z"):

@@ -201,7 +201,7 @@ def test_a_dead_runs_work_is_saved_before_its_sandbox_is_reused(project):
     project.script(
         {"shell": 'echo half > a; kill -9 "$(cat "$FAKE_AGENT/pid")"; sleep 60', "times": 1}, {}
     )
-    with project.spawn("run", "r", env={"CHIT_RUN_ID": "run-dead"}) as run:
+    with project.fork("run", "r", env={"CHIT_RUN_ID": "run-dead"}) as run:
         Path(os.environ["FAKE_AGENT"], "pid").write_text(str(run.pid))
     project.chit("wait", code=1)
     assert project.chit("run", "r", "--json").json["changes"] == []
@@ -249,7 +249,7 @@ def test_ctrl_c_while_the_sandbox_is_made_cancels(project):
     project.git("config", "filter.slow.smudge", 'kill -INT "$(cat "$FAKE_AGENT/pid")"; cat')
     project.commit({".gitattributes": "README.md filter=slow\n"})
     project.config(r=routine(write()))
-    with project.spawn("run", "r") as run:
+    with project.fork("run", "r") as run:
         Path(os.environ["FAKE_AGENT"], "pid").write_text(str(run.pid))
     assert (run.returncode, project.calls()) == (130, [])
 
