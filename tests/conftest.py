@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +21,7 @@ from tests.support.project import Project, write_files  # noqa: E402
 
 INHERITED = ("ANTHROPIC_", "CHIT_", "CLAUDE", "CODEX_", "GEMINI_", "GIT_", "GOOGLE_", "OPENAI_")
 INHERITED += ("XDG_", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE", "GITHUB_", "OPENCODE_", "QWEN_")
+NEEDED = ("PATH", "HOME", "TMPDIR", "LANG", "LC_", "LD_", "DYLD_", "PY", "TERM", "SHELL")
 MEMORY, DISK = "/dev/shm", "/tmp"
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
 
@@ -43,6 +45,32 @@ def pytest_configure(config):
     is_quick = config.getoption("markexpr") == "not slow"
     if is_quick and "TMPDIR" not in os.environ and can_use_memory():
         os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
+    if hasattr(config, "workerinput"):
+        warm.forks.path, warm.forks.sockets = config.workerinput["forks"]
+    else:
+        warm.forks.path = tempfile.mkdtemp(prefix="programs-", dir=DISK)
+        config.add_cleanup(partial(remove, Path(warm.forks.path)))
+        link_programs(Path(warm.forks.path))
+    # Every process that a test starts pays for each variable. Slow tests need those for downloads.
+    if is_quick:
+        for name in [name for name in os.environ if not name.startswith(NEEDED)]:
+            del os.environ[name]
+
+
+def pytest_configure_node(node):
+    node.workerinput["forks"] = (warm.forks.path, warm.forks.started())
+
+
+def link_programs(folder):
+    for entry in (Path(sys.executable).parent, *map(Path, os.get_exec_path())):
+        for program in entry.absolute().glob("*"):
+            link = folder / program.name
+            if program.name not in AGENT_CLIS and not link.is_symlink():
+                link.symlink_to(program)
+    for name in ("python", "python3"):  # Through a link, Python would lose its virtualenv.
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        (folder / name).chmod(0o755)
 
 
 def can_use_memory():
@@ -58,7 +86,7 @@ def can_use_memory():
 
 def pytest_xdist_auto_num_workers():
     """More than there are cores, since many tests wait for a child, a time limit or the disk."""
-    return os.cpu_count() + 2
+    return os.cpu_count() + 1
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -84,20 +112,9 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def programs(tmp_path_factory):
+def programs():
     """A folder with every program on the PATH but the machine's own agent CLIs."""
-    folder = tmp_path_factory.mktemp("programs")
-    for entry in (Path(sys.executable).parent, *map(Path, os.get_exec_path())):
-        for program in entry.absolute().glob("*"):
-            link = folder / program.name
-            if program.name not in AGENT_CLIS and not link.is_symlink():
-                link.symlink_to(program)
-    for name in ("python", "python3"):  # Through a link, Python would lose its virtualenv.
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
-        (folder / name).chmod(0o755)
-    warm.forks.path = str(folder)
-    return folder
+    return Path(warm.forks.path)
 
 
 @pytest.fixture(scope="session")

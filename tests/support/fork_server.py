@@ -149,23 +149,24 @@ def leave(code):
     os._exit(code)
 
 
-def main(listener, path=None, keepers=None):
-    """The server for commands is given the tests' PATH, and the address of that for keepers."""
+def main(listener, path):
+    """The socket's name says which of the servers this is. `path` is the tests' PATH."""
     listener = socket.socket(fileno=int(listener))
+    warm.forks.sockets, server = os.path.split(listener.getsockname())
     gc.disable()
-    if keepers:
-        warm.commands.address, warm.keepers.address = listener.getsockname(), keepers
-        settle = import_module("tests.support.warming").warm_up(path)
-        compiled(warm.CHIT)
-    else:
+    if server == "keepers":
+        settle = None
         import_module("psutil")
         compiled(warm.KEEPER[-1])
+    else:
+        settle = import_module("tests.support.warming").warm_up(path, server == "servers")
+        compiled(warm.CHIT)
     del sys.path[0]  # As for the command, the current folder is no place to import from.
     gc.freeze()
     gc.enable()
     request, files, line = serve(listener)
     become(request, files, line)
-    if keepers:
+    if settle:
         settle()
     leave(run(request.argv))
 

@@ -125,7 +125,7 @@ class Project:
         return calls
 
     def spawn(self, *args, **options):
-        """Start chit in a new Python, for a test of start-up, signals or crashes."""
+        """Start chit in a new Python, for a test of start-up or of what a process inherits."""
         return self._start(subprocess.Popen, args, **options)
 
     def fork(self, *args, **options):

@@ -30,6 +30,10 @@ KEEPER = [
     *(sys.executable, "-I", "-S"),
     str(Path(find_spec("chit").origin).with_name("system") / "processes/keeper.py"),
 ]
+SERVERS = ("keepers", "commands", "servers")
+"""They are apart because a fork costs more the more its parent has loaded."""
+SERVING = ("mcp", "lsp", "studio")
+"""The commands with large libraries, each in the package of its name."""
 _START = inspect.signature(subprocess.Popen._execute_child)
 
 
@@ -50,60 +54,52 @@ class Forks:
         self.settings = _python_settings(os.environ)
         self.path = os.defpath
         """Where tests find git and bubblewrap, unless they bring their own."""
+        self.sockets = None
+        """The folder with each server's socket. All the processes of a test run share it."""
+        self._lock = threading.Lock()
 
     def server_for(self, argv, env):
         if argv[:4] == KEEPER:
-            server = keepers
+            server = "keepers"
         elif argv[0] == CHIT or argv[:3] == WORKER:
-            server = commands
+            server = "servers" if set(argv) & set(SERVING) else "commands"
         else:
             return None
         starts_alike = _python_settings(env) == self.settings and _speaks_utf8(env)
         fits = sum(len(os.fsencode(name + value)) + 2 for name, value in env.items()) < ROOM_BYTES
         return server if self.enabled and starts_alike and fits else None
 
-
-class Server:
-    """A fork server. It is started on first use, and ends with this process."""
-
-    def __init__(self, arguments):
-        self.address = None
-        self._arguments = arguments
-        self._lock = threading.Lock()
-
     def started(self):
-        """Its address."""
+        """The folder of sockets. The servers start on first use, and end with this process."""
         with self._lock:
-            self.address = self.address or self._start()
-        return self.address
+            if not self.sockets:
+                self.sockets = tempfile.mkdtemp(dir="/tmp")  # A socket's path must be short.
+                atexit.register(shutil.rmtree, self.sockets)
+                for server in SERVERS:
+                    self._start(server)
+        return self.sockets
 
-    def connect(self):
+    def connect(self, server):
         line = socket.socket(socket.AF_UNIX)
-        line.connect(self.started())
+        line.connect(f"{self.started()}/{server}")
         return line
 
-    def _start(self):
-        folder = tempfile.mkdtemp(dir="/tmp")  # A socket's path must be short.
-        atexit.register(shutil.rmtree, folder)
+    def _start(self, server):
         with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(f"{folder}/forks")
+            listener.bind(f"{self.sockets}/{server}")
             listener.listen()
-            command = [sys.executable, "-m", "tests.support.fork_server", str(listener.fileno())]
+            command = [sys.executable, "-m", "tests.support.fork_server"]
             process = subprocess.Popen(
-                [*command, *self._arguments()],
+                [*command, str(listener.fileno()), self.path],
                 cwd=Path(__file__).parents[2],
-                env={ROOM: "x" * ROOM_BYTES, "LC_ALL": "C.UTF-8"} | forks.settings,
+                env={ROOM: "x" * ROOM_BYTES, "LC_ALL": "C.UTF-8"} | self.settings,
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
             )
             atexit.register(process.communicate)
-            return listener.getsockname()
 
 
 forks = Forks()
-keepers = Server(list)
-"""Apart from the other, since a fork costs more the more its parent has loaded."""
-commands = Server(lambda: [forks.path, keepers.started()])
 
 
 class Popen(subprocess.Popen):
@@ -126,7 +122,7 @@ class Popen(subprocess.Popen):
             new_session=asked.start_new_session,
             numbers=list(files),
         )
-        self._line = server.connect()
+        self._line = forks.connect(server)
         socket.send_fds(self._line, [b"."], list(files.values()))
         self._line.sendall(pickle.dumps(request))
         self.pid = self._hear()

@@ -25,15 +25,16 @@ from chit.system.journal import adapter
 from chit.system.processes import children
 from tests.support import warm
 
-_LOADED_ON_USE = ("jsonschema", "psutil", "regress", "dotenv", "anyio._backends._asyncio")
+_LOADED_ON_USE = ("jsonschema", "psutil", "regress", "dotenv")
 _LOADED_ON_USE += ("typer._adapters", "typer._click.decorators", "encodings.utf_16_be")
-_LOADED_ON_USE += ("uvicorn.protocols.http.h11_impl",)
+_LOADED_TO_SERVE = ("anyio._backends._asyncio", "uvicorn.protocols.http.h11_impl")
+_SERVING = tuple(f"chit.surfaces.{name}." for name in warm.SERVING)
 _NEED_DASK = "chit.services.cluster."
 
 
-def warm_up(path):
+def warm_up(path, serves):
     """Gives what each fork must call once it has its environment. `path` is the tests' PATH."""
-    _load()
+    _load(serves)
     _build_parsers()
     children.subprocess = warm.FORKING
     _try_programs(path)
@@ -46,12 +47,13 @@ def warm_up(path):
     return forget_another_git
 
 
-def _load():
+def _load(serves):
     """Import, and build what chit builds on first use from its own source alone."""
+    left_out = _NEED_DASK if serves else (_NEED_DASK, *_SERVING)
     for module in pkgutil.walk_packages(chit.__path__, "chit."):
-        if not module.name.startswith(_NEED_DASK):
+        if not module.name.startswith(left_out):
             import_module(module.name)
-    for name in _LOADED_ON_USE:
+    for name in _LOADED_ON_USE + (_LOADED_TO_SERVE if serves else ()):
         import_module(name)
     for model in (models := Model.__subclasses__()):
         model.model_rebuild()
