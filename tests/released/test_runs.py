@@ -4,6 +4,8 @@ import json
 import signal
 from urllib.parse import urlencode
 
+import pytest
+
 from tests.released import sample
 from tests.released.place import WAIT
 from tests.released.sample import makes
@@ -33,6 +35,7 @@ def keep_detached(tour, id):
     tour.keep(f"chit wait {id} --json --follow", answer)
 
 
+@pytest.mark.slow
 def test_runs_that_end(touring):
     tour = touring("runs-ended")
     place = tour.place
@@ -141,6 +144,7 @@ def test_runs_that_end(touring):
     tour.api("runs")
 
 
+@pytest.mark.slow
 def test_runs_that_wait(touring):
     tour = touring("runs-waiting")
     place = tour.place

@@ -46,10 +46,10 @@ json_values = st.recursive(
 
 
 def for_all(*strategies, examples):
-    """`given`, for a costly property: the slow suite tries all examples, the quick one a fifth."""
+    """`given`, for a costly property: the slow suite tries all examples, the quick one a tenth."""
 
     def decorate(holds):
-        counts = [examples // 5, pytest.param(examples, marks=pytest.mark.slow)]
+        counts = [examples // 10, pytest.param(examples, marks=pytest.mark.slow)]
 
         @pytest.mark.parametrize("count", counts)
         def test(count):

@@ -45,6 +45,7 @@ def left_of_runs(project):
     return found + project.git("for-each-ref", "refs/chit").splitlines()
 
 
+@pytest.mark.slow
 def test_a_large_untracked_file_is_named_and_its_space_is_given_back(project):
     before = size(project.root / ".git")
     for seed in range(2):

@@ -10,6 +10,8 @@ import termios
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.forks import each, implement, ports
 from tests.support.project import eventually
 from tests.support.routines import routine
@@ -104,6 +106,7 @@ def test_a_run_step_is_traced_with_its_command_and_output(project):
     assert (step["command"], step["output"]) == ("seq 2", "1\n2")
 
 
+@pytest.mark.slow
 def test_a_terminal_has_a_row_for_a_fork_and_a_line_for_each_ended_branch(project):
     items = forked.migration(project, 40, {"match": "<m40>", "shell": held_until("go")})
     ours, theirs = pty.openpty()

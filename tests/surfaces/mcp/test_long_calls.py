@@ -61,6 +61,7 @@ def test_a_client_is_waited_for_by_its_own_limit(name, version, seconds, waits):
     assert Limit.of(None) == Limit(60)
 
 
+@pytest.mark.slow
 def test_every_tool_that_waits_returns_while_its_agents_go_on(project):
     project.config(edit=EDIT)
     project.script(drafts("draft", GOOD), PROCEED, *map(held, "abc"))

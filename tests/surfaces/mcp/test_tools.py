@@ -58,6 +58,7 @@ async def served(project, *flags):
         yield call
 
 
+@pytest.mark.slow
 def test_the_three_flows_pass_through_the_client_and_survive_a_restart(project):
     project.config(edit=EDIT)
     revise = {"cli": "codex", "match": "<s>", "times": 1, "text": verdict("revise")}
