@@ -1,9 +1,8 @@
 """Forks against their critical paths, on 5,000 files with warm sandboxes."""
 
-import os
-import subprocess
+import shlex
 
-from tests.bench.harness import AGENTS, RESULT, Figure, call, medians, routine, timed
+from tests.bench.harness import AGENTS, RESULT, Figure, call, medians, routine
 
 EACH = {"id": "port", "routine": "item", "each": "{{ inputs.list }}", "maxItems": 1000}
 
@@ -61,17 +60,10 @@ def best_of(bench):
 
 
 def many_items(bench):
-    root, peaks = each_project(bench, ":"), []
-
-    def run(count):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        child = subprocess.Popen(each_command(bench, count), cwd=root, env=bench.env, **quiet)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = status
-        assert not status
-        peaks.append(usage.ru_maxrss / 1024)
-
-    run(16)
-    few, many = (timed(lambda count=count: run(count)) / count for count in (100, 1000))
-    yield Figure("One of 1,000 instant items", "one of 100", many, few, 1)
-    yield Figure("Their peak memory, in MB", "300 MB", peaks[-1], 300, 1)
+    root = each_project(bench, ":")
+    _, (few, _, _), (many, _, peak) = (
+        bench.probe(root, shlex.join(map(str, each_command(bench, count))))[0]
+        for count in (16, 100, 1000)  # The first warms the sandboxes.
+    )
+    yield Figure("One of 1,000 instant items", "one of 100", many / 1000, few / 100, 1)
+    yield Figure("Their peak memory, in MB", "300 MB", peak, 300, 1)

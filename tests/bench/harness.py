@@ -96,6 +96,14 @@ class Bench:
         """A callable that runs `chit LINE` there."""
         return lambda: self.run(self.chit, *line.split(), cwd=root)
 
+    def probe(self, root, line):
+        """Seconds, CPU seconds and peak MB for a line of `probe.py`, and then what it printed.
+
+        That is a small process: a child's peak starts at the size of its parent.
+        """
+        printed = self.run(self.python, "-P", Path(__file__).with_name("probe.py"), line, cwd=root)
+        return json.loads(printed.rsplit("\n", 2)[-2]), printed
+
     def json(self, root, line):
         return json.loads(self.command(root, f"{line} --json")())
 

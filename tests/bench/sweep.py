@@ -235,7 +235,6 @@ def sweep(bench, only=()):
 
 
 def measure(bench, line, root, known):
-    probe = Path(__file__).with_name("probe.py")
-    printed = bench.run(bench.python, "-P", probe, Template(line).substitute(known), cwd=root)
+    cost, printed = bench.probe(root, Template(line).substitute(known))
     known |= dict(re.findall(r'"(approvalHash|batch_id|old|new|of|seen|shown)": ?"(.*?)"', printed))
-    return json.loads(printed.rsplit("\n", 2)[-2])
+    return cost
