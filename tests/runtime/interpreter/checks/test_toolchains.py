@@ -47,7 +47,8 @@ VITEST = {
 CARGO = {
     "Cargo.toml": '[workspace]\nmembers = ["app", "other"]\n',
     "app/Cargo.toml": crate("app", 'far = { git = "file://FOLDER/code/far" }\n'),
-    "app/src/lib.rs": "extern crate far;\n#[test]\nfn it() { assert_eq!(41, far::ANSWER) }\n",
+    "app/src/lib.rs": "extern crate far;\npub const ANSWER: u8 = 41;\n"
+    "#[test]\nfn it() { assert_eq!(ANSWER, far::ANSWER) }\n",
     "other/Cargo.toml": crate("other"),
     "other/src/lib.rs": "",
     "../far/Cargo.toml": crate("far"),
