@@ -289,11 +289,12 @@ def test_the_real_codex_times_out_and_its_run_goes_on(project, tmp_path):
     run = Tools(project).start(task="Make <a>.")["run_id"]
     call = f'await tools.mcp__chit__chit_next({{run_id: "{run}"}})'
     patient = '// @exec: {"yield_time_ms": 200000}\n'
-    timed_out = "/timed out/.test(got)"
-    until_answered = f"let got; do got = ({call}).content[0].text; while ({timed_out}); text(got)"
+    # A `chit_next` that timed out just as the run ended would count as answered.
+    wait = call.replace("chit_next", "chit_wait")
+    until_ended = f"while (/timed out/.test(({wait}).content[0].text));"
     conducts = [
         {"tool": "exec", "input": f"{patient}text({call})"},
-        {"tool": "exec", "input": patient + until_answered},
+        {"tool": "exec", "input": f"{patient}{until_ended} text(({call}).content[0].text)"},
     ]
     done = RealAgents(tmp_path / "model").run(
         ["codex", "exec", "-"],
