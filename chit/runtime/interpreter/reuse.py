@@ -77,12 +77,11 @@ class Reuse:
     def find(self, frame: Frame, step: Call, address: Address, key: str | None) -> Known | None:
         """A writer's result has the tree that its edits make of the lane's as `left`."""
         writes = frame.program.agents[step.agent].writes
-        for record, result in _results(self._receipt, None if writes else key):
+        for record, result in _results(self._receipt, None if writes else key, address):
             outcome = Outcome.recorded(self._receipt.run, result)
-            is_this_step = step_path(result.address) == step_path(address)
-            if is_this_step and passes(frame.plan, step.id, outcome):
+            if passes(frame.plan, step.id, outcome):
                 return Known(self._receipt.id, outcome, record.started.agent)
-        found = ((run, *each) for run in self._earlier for each in _results(run, key))
+        found = ((run, *each) for run in self._earlier for each in _results(run, key, address))
         for earlier, record, result in found:
             is_whole = not (writes and earlier.lane_at(result.address).refused)
             if is_whole and _place(result.address) == _place(address):
@@ -116,9 +115,12 @@ class Reuse:
         return [self._files[paths] for paths in lists]
 
 
-def _results(receipt: Receipt, key: str | None) -> Iterator[tuple[StepRecord, StepFinished]]:
-    for address in list(receipt.keyed.get(key or "", ())):
-        record = receipt.steps[address]
+def _results(
+    receipt: Receipt, key: str | None, address: Address
+) -> Iterator[tuple[StepRecord, StepFinished]]:
+    """Those that the step at this address has had under a key, in any iteration."""
+    for each in list(receipt.keyed.get((key or "", step_path(address)), ())):
+        record = receipt.steps[each]
         if record.started.key == key and record.result and record.result.status == "ok":
             yield record, record.result
 

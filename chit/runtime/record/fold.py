@@ -7,6 +7,7 @@ from chit.base.errors import ChitError
 from chit.ir.budget import Budget, LoopPath, NewLimits
 from chit.runtime.record import events as ev
 from chit.runtime.record.events import Address, Event, Pause, Text
+from chit.runtime.record.naming import step_path
 from chit.runtime.record.run import Run
 from chit.runtime.record.spend import Spend
 
@@ -92,8 +93,8 @@ class Fold:
         """When it was started, or last resumed."""
         self.steps: dict[Address, StepRecord] = {}
         self.unfinished: dict[Address, StepRecord] = {}
-        self.keyed: defaultdict[str, dict[Address, None]] = defaultdict(dict)
-        """The calls that have had each key."""
+        self.keyed: defaultdict[tuple[str, str], dict[Address, None]] = defaultdict(dict)
+        """The calls that have had each key, by that and their step's path."""
         self.out: dict[str, ev.FailedOver] = {}
         """By profile, why each that is out is so."""
         self.branches: dict[Address, BranchRecord] = {}
@@ -182,7 +183,7 @@ class Fold:
                 for steps in (self.steps, self.unfinished, self.lane_at(event.address).steps):
                     steps[event.address] = step
                 if event.key:
-                    self.keyed[event.key][event.address] = None
+                    self.keyed[event.key, step_path(event.address)][event.address] = None
                 self.waiting = None
             case ev.FailedOver():
                 self.out[event.profile] = event
