@@ -1,5 +1,6 @@
 """Whole runs against their critical paths."""
 
+import statistics
 import subprocess
 import time
 
@@ -98,14 +99,13 @@ def many_calls(bench):
     agent.write_text(shell)
     work = "A chain of 500 instant calls to a Python script"
     yield Figure(work, "starting it 500 times", run, floor, 1.5)
-    starts = [step["startedAt"] / 1000 for step in bench.json(root, "trace")["steps"]]
-    yield Figure(
-        "Its last 200 calls",
-        "its first 200",
-        starts[-1] - starts[-201],
-        starts[201] - starts[1],
-        1.1,
-    )
+    spans = []
+    for folder in (root / ".chit/runs").iterdir():
+        steps = bench.json(root, f"trace {folder.name}")["steps"]
+        starts = [step["startedAt"] / 1000 for step in steps]
+        spans.append((starts[-1] - starts[-201], starts[201] - starts[1]))
+    last, first = map(statistics.median, zip(*spans, strict=True))
+    yield Figure("Its last 200 calls", "its first 200", last, first, 1.1)
 
 
 def background(bench):
